@@ -344,10 +344,10 @@ BUILDERS: list[Callable[[str], None]] = [
 FIXTURES = {build.__name__: build for build in BUILDERS}
 
 
-def write_fixture(name: str) -> None:
+def write_fixture(name: str, build: Callable[[str], None]) -> None:
     """Build in a scratch folder by relative paths, so that no path of this machine is recorded."""
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        FIXTURES[name](name)
+        build(name)
         # The fingerprint holds a random id, and git cannot hold an empty folder.
         Path(name, "fingerprint.pb").unlink(missing_ok=True)
         for entry in list(Path(name).rglob("*")):
@@ -366,7 +366,7 @@ def main(names: list[str]) -> None:
     if any(name not in FIXTURES for name in names):
         sys.exit(f"{__doc__}\nThe fixtures are {', '.join(FIXTURES)}.")
     for name in names or FIXTURES:
-        write_fixture(name)
+        write_fixture(name, FIXTURES[name])
 
 
 if __name__ == "__main__":
