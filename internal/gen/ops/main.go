@@ -1,6 +1,6 @@
-// Command ops generates the wrappers of package op from the registry of the
-// TensorFlow library, into the folder given as its argument. Standard input
-// lists the ops that have a page under tf.raw_ops.
+// Command ops reads the registry of the TensorFlow library, and generates the
+// wrappers of package op and package graphdef's list of built-in ops. Its argument
+// is the module's root. Standard input lists the ops that have a page under tf.raw_ops.
 //
 // It prints each op that it leaves out, and why.
 package main
@@ -23,14 +23,14 @@ import (
 
 func main() {
 	if len(os.Args) != 2 {
-		log.Fatal("usage: ops DIR < names of tf.raw_ops")
+		log.Fatal("usage: ops ROOT < names of tf.raw_ops")
 	}
 	if err := run(os.Args[1]); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(dir string) error {
+func run(root string) error {
 	documented, err := io.ReadAll(os.Stdin)
 	if err != nil {
 		return err
@@ -43,6 +43,13 @@ func run(dir string) error {
 	if err != nil {
 		return err
 	}
+	if err := write(filepath.Join(root, "tf", "op"), files); err != nil {
+		return err
+	}
+	return write(filepath.Join(root, "internal", "model", "graphdef"), map[string][]byte{"ops_builtin_gen.go": renderNames(ops)})
+}
+
+func write(dir string, files map[string][]byte) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
