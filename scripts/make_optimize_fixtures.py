@@ -90,6 +90,40 @@ def layers(path: str) -> None:
     save(path, m, serving_default=traced(serve, tf.TensorSpec([None, 4, 4, 2], tf.float32, "x")))
 
 
+def edges(path: str) -> None:
+    """TF2, with ops that XLA or a rewrite computes otherwise on some values. x is float32 [?,3].
+
+    Each signature first takes x through enough small ops that compiling pays, and that change no value.
+
+    serving_default: x -> max, argmax (of each row), bucket (at 0 and 1), byte (a cast), floor (of x / 41, a variable)
+    half:            x -> y = x * 3 / 7, computed in float16
+    """
+    m = tf.Module()
+    m.one, m.width = tf.Variable(1.0, name="one"), tf.Variable(41.0, name="width")
+
+    def deep(x: tf.Tensor) -> Any:
+        one = tf.cast(m.one, x.dtype)
+        for _ in range(40):
+            x = tf.negative(x * one)
+        return x
+
+    def serve(x: tf.Tensor) -> Outputs:
+        x = deep(x)
+        return {
+            "max": tf.reduce_max(x, 1),
+            "argmax": tf.argmax(x, 1),
+            "bucket": tf.raw_ops.Bucketize(input=x, boundaries=[0, 1]),
+            "byte": tf.cast(x, tf.uint8),
+            "floor": tf.floor(x / m.width),
+        }
+
+    def half(x: tf.Tensor) -> Outputs:
+        return {"y": tf.cast(deep(tf.cast(x, tf.float16)) * 3 / 7, tf.float32)}
+
+    spec = tf.TensorSpec([None, 3], tf.float32, "x")
+    save(path, m, serving_default=traced(serve, spec), half=traced(half, spec))
+
+
 def frames(path: str) -> None:
     """TF1's control flow. x float32 [?] -> y = 8x + offset, where the main op sets offset to 5."""
     v1.disable_control_flow_v2()
@@ -108,7 +142,7 @@ def frames(path: str) -> None:
 
 def main() -> None:
     """Write every fixture. frames comes last, since it changes how control flow is built."""
-    for build in (nested, layers, frames):
+    for build in (nested, layers, edges, frames):
         target = REPO / "tf" / "optimize" / "testdata" / build.__name__
         shutil.rmtree(target, ignore_errors=True)
         build(str(target))
