@@ -33,7 +33,7 @@ func (f *serveModelFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.batching, "enable-batching", false, "merge concurrent requests")
 	flags.StringVar(&f.batchingFile, "batching-parameters-file", "", "batch by this TensorFlow Serving `file`")
 	flags.BoolVar(&f.perVersion, "enable-per-model-batching-parameters", false, "batch, and prefer a batching_params.pbtxt in a version's folder")
-	flags.BoolVar(&f.optimize, "optimize", false, "tune each version on its first warm-up request")
+	flags.BoolVar(&f.optimize, "optimize", false, "tune each version on its warm-up requests")
 	flags.DurationVar(&f.budget, "budget", 0, "let --optimize search for this `duration` on each version (default 20s)")
 }
 

@@ -33,16 +33,17 @@ func load(ctx context.Context, dir string, sample tf.Tensors, opts []Option) (*t
 	if err != nil {
 		return nil, nil, err
 	}
-	if sample, err = cloneTensors(sample); err != nil {
+	probes, err := newProbes(append([]tf.Tensors{sample}, o.samples...))
+	if err != nil {
 		return nil, nil, err
 	}
 	// TensorFlow cannot be interrupted while it loads or compiles, so the search runs beside the caller.
-	s, done := &search{options: o, deadline: began.Add(o.budget)}, make(chan struct{})
+	s, done := &search{options: o, probes: probes, deadline: began.Add(o.budget)}, make(chan struct{})
 	var model *tf.SavedModel
 	var failure error
 	go func() {
 		defer close(done)
-		model, failure = s.run(ctx, dir, sample)
+		model, failure = s.run(ctx, dir)
 	}()
 	select {
 	case <-done:

@@ -182,19 +182,6 @@ func TestBadArguments(t *testing.T) {
 	require.ErrorIs(t, err, tf.InvalidArgument)
 }
 
-func TestCompareNumbers(t *testing.T) {
-	inf, nan := math.Inf(1), math.NaN()
-	require.NoError(t, compareNumbers([]float64{100, 0.9, inf, nan}, []float64{100, 0, inf, nan}, 0.01))
-	for _, got := range [][]float64{{100, 1.1, inf, nan}, {100, nan, inf, nan}, {100, 0, 1e300, nan}, {100, 0, inf, 0}} {
-		assert.Error(t, compareNumbers(got, []float64{100, 0, inf, nan}, 0.01), got)
-	}
-	for _, pair := range [][2]any{{[]int32{1}, []int32{2}}, {"a", "b"}, {[]float32{1}, [][]float32{{1}}}, {complex(1, 1), complex(1, 3)}} {
-		both := tensors(t, "got", pair[0], "want", pair[1])
-		require.Error(t, compareTensors(both["got"], both["want"], 0.5), pair)
-		require.NoError(t, compareTensors(both["want"], both["want"], 0), pair)
-	}
-}
-
 func TestResizeRepeatsRows(t *testing.T) {
 	open := tf.TensorInfo{Shape: tf.MakeShape(-1)}
 	signature := tf.Signature{Inputs: map[string]tf.TensorInfo{"a": open, "b": open, "fixed": {Shape: tf.MakeShape(1)}}}

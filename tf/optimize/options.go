@@ -14,8 +14,10 @@ const (
 	defaultTolerance = 1e-4
 	mostCallers      = 1024
 	// mostShapes bounds how often XLA compiles one model.
-	mostShapes   = 16
-	largestBatch = 1 << 16
+	mostShapes = 16
+	// mostSampleShapes is how many of those may come from the further samples, whose number has no bound.
+	mostSampleShapes = 3
+	largestBatch     = 1 << 16
 )
 
 // An Option adjusts [Load] or [Apply]. Apply takes only [WithSessionOptions],
@@ -30,6 +32,7 @@ type options struct {
 	tolerance  float64
 	callers    int
 	batchSizes []int
+	samples    []tf.Tensors
 	limits     limits
 	// forLoad names an option that Apply would have to ignore.
 	forLoad string
@@ -62,9 +65,10 @@ func WithBudget(budget time.Duration) Option {
 	return func(o *options) { o.budget, o.forLoad = budget, "WithBudget" }
 }
 
-// WithTolerance sets how far a floating-point output may be from the
-// original's, as a share of the largest magnitude in that output. The default
-// is 1e-4, and 0 asks for equal values. Other types must always be equal.
+// WithTolerance sets how far each element of a floating-point output may be
+// from the original's, as a share of its own magnitude, or of the output's
+// median magnitude if that is larger. Outliers do not count towards the median.
+// The default is 1e-4, and 0 asks for equal values. Other types must always be equal.
 func WithTolerance(tolerance float64) Option {
 	return func(o *options) { o.tolerance, o.forLoad = tolerance, "WithTolerance" }
 }
@@ -80,6 +84,14 @@ func ForThroughput(callers int) Option {
 // sample's rows repeated, and XLA compiles for each if it wins on the sample.
 func WithBatchSizes(sizes ...int) Option {
 	return func(o *options) { o.batchSizes, o.forLoad = slices.Clone(sizes), "WithBatchSizes" }
+}
+
+// WithSamples adds calls on which every variant must give the original's
+// outputs, or fail as it does. Only the first sample, which [Load] takes, is
+// timed. XLA also compiles for the three most common of their other shapes.
+// The samples stay the caller's.
+func WithSamples(samples ...tf.Tensors) Option {
+	return func(o *options) { o.samples, o.forLoad = append(o.samples, samples...), "WithSamples" }
 }
 
 func newOptions(list []Option) (*options, error) {

@@ -2,28 +2,71 @@ package optimize
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/tf"
 )
 
-// A probe is a call, with the outputs that the original gave for it.
+// A probe is a call, with the outputs that the original gave for it, or else its error.
 type probe struct {
 	name         string
 	inputs, want tf.Tensors
+	failure      error
+	// generated marks inputs that were made up, and may be far from those that the model is meant for.
+	generated bool
 }
 
-func (p probe) close() {
+// generatedLeeway widens the tolerance on generated inputs, where a model may magnify rounding errors.
+// The faults that they are meant to find change a result altogether.
+const generatedLeeway = 100
+
+// newProbes copies the samples.
+func newProbes(samples []tf.Tensors) (probes []probe, err error) {
+	for i, sample := range samples {
+		p := probe{name: "the sample"}
+		if i > 0 {
+			p.name = fmt.Sprintf("further sample %d", i)
+		}
+		if p.inputs, err = cloneTensors(sample); err != nil {
+			closeProbes(probes)
+			return nil, status.Wrapf(err, "%s", p.name)
+		}
+		probes = append(probes, p)
+	}
+	return probes, nil
+}
+
+func closeProbes(probes []probe) {
+	for _, p := range probes {
+		p.close()
+	}
+}
+
+func (p *probe) close() {
 	_ = p.inputs.Close()
 	_ = p.want.Close()
 }
 
-// check calls fn, and says how its outputs differ from the original's.
-func (p probe) check(fn *tf.Func, tolerance float64) error {
+// record calls the original.
+func (p *probe) record(original *tf.Func) {
+	p.want, p.failure = original.Call(context.Background(), p.inputs)
+}
+
+// check calls fn, and says how its outcome differs from the original's.
+func (p *probe) check(fn *tf.Func, tolerance float64) error {
+	if p.generated {
+		tolerance *= generatedLeeway
+	}
 	got, err := fn.Call(context.Background(), p.inputs)
-	if err == nil {
-		defer got.Close()
+	defer got.Close()
+	switch {
+	case p.failure != nil && err == nil:
+		err = differf("it succeeds, and the original fails: %v", p.failure)
+	case p.failure != nil:
+		err = nil
+	case err == nil:
 		err = compareOutputs(got, p.want, tolerance)
 	}
 	return status.Wrapf(err, "on %s", p.name)
@@ -34,7 +77,7 @@ func cloneTensors(tensors tf.Tensors) (_ tf.Tensors, err error) {
 	for name, tensor := range tensors {
 		if clones[name], err = tensor.Clone(); err != nil {
 			_ = clones.Close()
-			return nil, status.Wrapf(err, "input %q of the sample", name)
+			return nil, status.Wrapf(err, "input %q", name)
 		}
 	}
 	return clones, nil

@@ -21,7 +21,7 @@ type search struct {
 	source   *source
 	deadline time.Time
 	report   Report
-	// probes begin with the sample.
+	// probes begin with the sample and the further samples.
 	probes []probe
 	best   *contestant
 	// setUp is how long loading and checking the last variant took.
@@ -55,14 +55,9 @@ func (c *contestant) close() {
 	_ = c.model.Close()
 }
 
-// run takes over the sample.
-func (s *search) run(ctx context.Context, dir string, sample tf.Tensors) (_ *tf.SavedModel, err error) {
-	s.probes = []probe{{name: "the sample", inputs: sample}}
-	defer func() {
-		for _, p := range s.probes {
-			p.close()
-		}
-	}()
+// run closes the probes.
+func (s *search) run(ctx context.Context, dir string) (_ *tf.SavedModel, err error) {
+	defer func() { closeProbes(s.probes) }()
 	if s.source, err = openSource(dir, s.tags, s.options); err != nil {
 		return nil, err
 	}
@@ -164,59 +159,6 @@ func (s *search) measureOriginal() error {
 	err := s.warmUp(s.best)
 	s.report.Trials = []Trial{{Variant: s.best.String(), Time: s.best.took, SpeedUp: 1}}
 	return err
-}
-
-func (s *search) recordProbes() (err error) {
-	sample, signature := s.probes[0].inputs, s.best.fn.Signature()
-	if s.probes[0].want, err = s.best.fn.Call(context.Background(), sample); err != nil {
-		return status.Wrapf(err, "on the sample")
-	}
-	s.compileFor(sample)
-	rows := batchSize(signature, sample)
-	if rows == 0 {
-		if len(s.batchSizes) > 0 {
-			return invalidf("there are batch sizes, but the sample has no dense inputs that share an open first dimension")
-		}
-		s.notef("outputs were checked on the sample alone, since it has no batch to resize")
-		return nil
-	}
-	sizes := []int64{rows}
-	for _, size := range s.batchSizes {
-		if !slices.Contains(sizes, int64(size)) {
-			sizes = append(sizes, int64(size))
-			if err := s.addProbe(int64(size)); err != nil {
-				return err
-			}
-			s.compileFor(s.probes[len(s.probes)-1].inputs)
-		}
-	}
-	other := int64(2) // One size that is not compiled, so that the general path is checked too.
-	for slices.Contains(sizes, other) {
-		other++
-	}
-	if err := s.addProbe(other); err != nil {
-		s.notef("outputs were not checked on another batch size, since the original fails %s", summary(err))
-	}
-	return nil
-}
-
-func (s *search) compileFor(inputs tf.Tensors) {
-	if shapes := shapesOf(s.best.fn.Signature(), inputs); shapes != nil {
-		s.source.shapes = append(s.source.shapes, shapes)
-	}
-}
-
-func (s *search) addProbe(rows int64) (err error) {
-	p := probe{name: fmt.Sprintf("a batch of %d", rows)}
-	if p.inputs, err = resize(s.best.fn.Signature(), s.probes[0].inputs, rows); err == nil {
-		p.want, err = s.best.fn.Call(context.Background(), p.inputs)
-	}
-	if err != nil {
-		p.close()
-		return status.Wrapf(err, "on %s", p.name)
-	}
-	s.probes = append(s.probes, p)
-	return nil
 }
 
 // until returns the end of a stage that may take a share of the budget.

@@ -41,10 +41,11 @@ type ModelConfig struct {
 	// Sample is an input of the default signature. It warms up a version that has no
 	// assets.extra/tf_serving_warmup_requests. It must stay open while the model is served.
 	Sample tf.Tensors
-	// Optimize loads each version with [optimize.Load], on its first warm-up
-	// request. A version that cannot be tuned is logged, and served as it is.
+	// Optimize loads each version with [optimize.Load], on the warm-up requests
+	// for one signature, that of the first. A version that cannot be tuned is
+	// logged, and served as it is.
 	Optimize bool
-	// OptimizeOptions follow those that come from Tags, Session, Batching and the request's signature.
+	// OptimizeOptions follow those that come from Tags, Session, Batching and the warm-up requests.
 	OptimizeOptions []optimize.Option
 }
 

@@ -94,7 +94,7 @@ func TestASampleChecksEachVersion(t *testing.T) {
 	require.ErrorContains(t, s.status(2).Err, "warm up")
 }
 
-func TestOptimizeTakesTheFirstWarmUpRequest(t *testing.T) {
+func TestOptimizeTakesTheWarmUpRequests(t *testing.T) {
 	s := newTestServer(t)
 	s.publish(1)
 	s.configure(ModelConfig{
@@ -106,7 +106,11 @@ func TestOptimizeTakesTheFirstWarmUpRequest(t *testing.T) {
 	s.publish(2)
 	s.write(2, warmUpFile, pythonWarmUp(t))
 	s.expect(2)
-	assert.Contains(t, s.logs.String(), "msg=optimized model=m version=2 signature=serving_default")
+	assert.Contains(t, s.logs.String(), "msg=optimized model=m version=2 signature=serving_default samples=1")
+	s.publish(3)
+	s.write(3, warmUpFile, bytes.Repeat(pythonWarmUp(t), 3)) // Each copy has one request for that signature, and four for others.
+	s.expect(3)
+	assert.Contains(t, s.logs.String(), "msg=optimized model=m version=3 signature=serving_default samples=3")
 }
 
 func FuzzParsePredictionLog(f *testing.F) {
