@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tflow-go/tflow/internal/freeze"
+	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/tf"
 )
@@ -94,7 +94,7 @@ func (s *search) tune(ctx context.Context) error {
 		return nil
 	}
 	effects := s.source.analysis.Effects(s.source.signature)
-	for who, e := range map[string]freeze.Effects{"the signature": effects, "the init op": s.source.analysis.InitEffects()} {
+	for who, e := range map[string]graphdef.Effects{"the signature": effects, "the init op": s.source.analysis.InitEffects()} {
 		if len(e.Outside) > 0 {
 			s.notef("nothing was run or changed, since trials would repeat what %s may do outside the model, with %s", who, strings.Join(e.Outside, ", "))
 		}

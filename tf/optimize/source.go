@@ -10,11 +10,11 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tflow-go/tflow/internal/freeze"
 	"github.com/tflow-go/tflow/internal/savedmodel"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/internal/tuning"
 	"github.com/tflow-go/tflow/tf"
+	"github.com/tflow-go/tflow/tf/optimize/internal/rewrite"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
@@ -33,7 +33,7 @@ type source struct {
 	shapes []inputShapes
 	// The rest is learnt from the original, for the variants that are frozen or serial.
 	devices  int
-	analysis *freeze.Model
+	analysis *rewrite.Model
 	values   map[string]*tfpb.TensorProto
 }
 
@@ -79,7 +79,7 @@ func (s *source) analyze(original *tf.SavedModel) error {
 	}
 	s.devices = len(devices)
 	// Rewrites look up ops after the original has been closed.
-	s.analysis, err = freeze.Open(s.meta, func(op string) (*tfpb.OpDef, error) {
+	s.analysis, err = rewrite.Open(s.meta, func(op string) (*tfpb.OpDef, error) {
 		empty := tf.NewGraph()
 		defer empty.Close()
 		return empty.OpDef(op)

@@ -7,7 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tflow-go/tflow/internal/freeze"
+	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/internal/savedmodel"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/third_party/tfpb"
@@ -25,8 +25,8 @@ var defaultLimits = limits{variable: 16 << 20, frozen: 32 << 20, graph: savedmod
 func (s *source) readValues(original *tf.SavedModel) (notFrozen map[string]string) {
 	s.values, notFrozen = map[string]*tfpb.TensorProto{}, map[string]string{}
 	room := s.limits.frozen
-	var chosen []freeze.Variable
-	smallestFirst := func(a, b freeze.Variable) int { return cmp.Compare(declaredSize(a), declaredSize(b)) }
+	var chosen []graphdef.Variable
+	smallestFirst := func(a, b graphdef.Variable) int { return cmp.Compare(declaredSize(a), declaredSize(b)) }
 	for _, v := range slices.SortedStableFunc(slices.Values(s.analysis.Variables(s.signature)), smallestFirst) {
 		size, why := declaredSize(v), v.Obstacle
 		if why == "" {
@@ -39,7 +39,7 @@ func (s *source) readValues(original *tf.SavedModel) (notFrozen map[string]strin
 		chosen, room = append(chosen, v), room-size
 	}
 	room = s.limits.frozen
-	readVariables(original, chosen, func(v freeze.Variable, value *tfpb.TensorProto, err error) {
+	readVariables(original, chosen, func(v graphdef.Variable, value *tfpb.TensorProto, err error) {
 		// The size of strings, and of a variable whose shape is open, shows only now.
 		size := int64(len(value.GetTensorContent()))
 		for _, text := range value.GetStringVal() {
@@ -67,7 +67,7 @@ func (l limits) refuse(size, room int64) (why string) {
 }
 
 // declaredSize is 0 if the graph does not tell.
-func declaredSize(v freeze.Variable) int64 {
+func declaredSize(v graphdef.Variable) int64 {
 	size := int64(tf.DataType(v.DType).Size())
 	for _, dim := range v.Shape.GetDim() {
 		size *= max(dim.GetSize(), 0)
@@ -76,7 +76,7 @@ func declaredSize(v freeze.Variable) int64 {
 }
 
 // readVariables reads all in one run, and halves the list until it has found any that fail.
-func readVariables(model *tf.SavedModel, variables []freeze.Variable, found func(freeze.Variable, *tfpb.TensorProto, error)) {
+func readVariables(model *tf.SavedModel, variables []graphdef.Variable, found func(graphdef.Variable, *tfpb.TensorProto, error)) {
 	if len(variables) == 0 {
 		return
 	}
@@ -103,7 +103,7 @@ func readVariables(model *tf.SavedModel, variables []freeze.Variable, found func
 }
 
 // readOf finds the variable's value in the graph. Exports nearly always have a read that needs nothing else.
-func readOf(graph *tf.Graph, v freeze.Variable) (tf.Output, error) {
+func readOf(graph *tf.Graph, v graphdef.Variable) (tf.Output, error) {
 	variable, err := graph.AsOutput(v.Node + ":0")
 	if err != nil || variable.Op.Type() != "VarHandleOp" {
 		return variable, err
@@ -135,7 +135,7 @@ func fetch(session *tf.Session, outputs []tf.Output) ([]*tfpb.TensorProto, error
 	return values, err
 }
 
-// evaluate is a [freeze.Evaluator].
+// evaluate is a rewrite.Evaluator.
 func (s *source) evaluate(def *tfpb.GraphDef, names []string) ([]*tfpb.TensorProto, error) {
 	serialized, err := proto.Marshal(def)
 	if err != nil {

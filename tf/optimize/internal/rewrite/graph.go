@@ -1,4 +1,4 @@
-package freeze
+package rewrite
 
 import (
 	"maps"
@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
@@ -16,32 +17,37 @@ import (
 type Graph struct {
 	*builder
 	signature string
-	// results follow the order of nameFields, and compiled, if set, matches them.
-	results, compiled []port
+	// results follow the order of [graphdef.NameFields], and compiled, if set, matches them.
+	results, compiled []graphdef.Port
 }
 
 // Freeze copies a signature's computation, with its functions inlined and with
 // constants for the variables in values, which must have no Obstacle.
 func (m *Model) Freeze(signature string, values map[string]*tfpb.TensorProto) (*Graph, error) {
-	r := &rewrite{Model: m, values: values, special: map[string]string{}, active: map[*body]bool{}}
+	r := &rewriter{
+		Model: m, values: values, specialized: map[string]string{}, copying: map[*graphdef.Body]bool{},
+		shared: map[*graphdef.Node]bool{}, origins: map[*graphdef.Node]*tfpb.NodeDef_ExperimentalDebugInfo{},
+	}
 	g, from := &Graph{builder: r.newBuilder(), signature: signature}, m.entries[signature]
-	g.literal = from.hasFrames
+	g.verbatim = from.HasFrames
 	var args []value
-	for _, arg := range from.args {
-		name, suffix, _ := strings.Cut(arg.name, ":")
-		op, err := m.op(m.top[name].GetOp())
+	for _, arg := range from.Args {
+		name, suffix, _ := strings.Cut(arg.Name, ":")
+		op, err := m.OpDef(m.NodeDef(name).GetOp())
 		if err != nil {
 			return nil, err
 		}
 		index, _ := strconv.Atoi(suffix) // The signature has been prepared, so it is a number.
-		args = append(args, value{port: port{&node{name: name, op: op, attrs: m.top[name].GetAttr(), outside: true}, index}})
+		fed := &graphdef.Node{Name: name, Def: op, Attrs: m.NodeDef(name).GetAttr()}
+		r.shared[fed] = true
+		args = append(args, value{Port: fed.Output(index)})
 	}
 	results, _ := (&copier{builder: g.builder, from: from, prefix: m.prefix + "/"}).copyBody(args)
 	for _, result := range results {
-		if len(result.after) > 0 || result.node.outside || result.node.is("Const") {
-			result.port = g.settle(m.prefix+"/result", result, result.dtype())
+		if len(result.after) > 0 || r.shared[result.Node] || result.Node.Is("Const") {
+			result.Port = g.materialize(m.prefix+"/result", result, result.DType())
 		}
-		g.results = append(g.results, result.port)
+		g.results = append(g.results, result.Port)
 	}
 	return g, r.err
 }
@@ -49,24 +55,25 @@ func (m *Model) Freeze(signature string, values map[string]*tfpb.TensorProto) (*
 // MetaGraph returns the model with the signature's outputs moved to g. It
 // shares memory with the original, and neither may be changed.
 func (g *Graph) MetaGraph() *tfpb.MetaGraphDef {
-	meta, graph := shallowCopy(g.meta), shallowCopy(g.meta.GetGraphDef())
-	graph.Node = append(slices.Clip(graph.Node), graphNodes(slices.Concat(g.results, g.compiled))...)
+	meta, graph := shallowCopy(g.Meta), shallowCopy(g.Meta.GetGraphDef())
+	graph.Node = append(slices.Clip(graph.Node), g.graphNodes(slices.Concat(g.results, g.compiled))...)
 	if len(g.added) > 0 {
 		graph.Library = shallowCopy(graph.GetLibrary())
 		graph.Library.Function = slices.Concat(graph.Library.Function, g.added)
 	}
 	signature := proto.CloneOf(meta.SignatureDef[g.signature])
-	for i, field := range nameFields(signature.GetOutputs()) {
-		*field = g.results[i].String()
+	for i, field := range graphdef.NameFields(signature.GetOutputs()) {
+		*field = tensorName(g.results[i])
 	}
 	meta.GraphDef, meta.SignatureDef = graph, maps.Clone(meta.SignatureDef)
 	meta.SignatureDef[g.signature] = signature
 	return meta
 }
 
-func graphNodes(results []port) (defs []*tfpb.NodeDef) {
-	for _, n := range needed(nodesOf(results)) {
-		defs = append(defs, n.def(port.String))
+// graphNodes writes the new nodes that the results need.
+func (r *rewriter) graphNodes(results []graphdef.Port) (defs []*tfpb.NodeDef) {
+	for _, n := range r.needed(nodesOf(results)) {
+		defs = append(defs, r.nodeDef(n, tensorName))
 	}
 	return defs
 }

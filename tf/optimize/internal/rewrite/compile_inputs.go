@@ -1,41 +1,46 @@
-package freeze
+package rewrite
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/tflow-go/tflow/internal/model/graphdef"
+)
 
 // stackInputs passes inputs that are alike as one tensor, since each argument of
 // a compiled call costs as much as ten small ops. It returns the call's new inputs.
-func (g *Graph) stackInputs(b *builder, function *body, inputs []port, shapes []map[string][]int64) (stacked []port) {
+func (g *Graph) stackInputs(b *builder, function *graphdef.Body, inputs []graphdef.Port, shapes []map[string][]int64) (stacked []graphdef.Port) {
 	var kinds []string
 	alike := map[string][]int{}
 	for i, input := range inputs {
-		kind := input.dtype().String()
+		kind := input.DType().String()
 		for _, call := range shapes {
-			shape, isFed := call[input.String()]
+			shape, isFed := call[tensorName(input)]
 			if kind += fmt.Sprint(shape); !isFed || !isSmall(shape) {
-				kind += input.String()
+				kind += tensorName(input)
 			}
 		}
 		if alike[kind] = append(alike[kind], i); len(alike[kind]) == 1 {
 			kinds = append(kinds, kind)
 		}
 	}
-	args, defs, signature := function.args, function.def.Signature.InputArg, function.def.Signature
-	function.args, signature.InputArg = nil, nil
+	users := graphdef.UsersOf(g.needed(nodesOf(function.Results)))
+	args, defs, signature := function.Args, function.Def.Signature.InputArg, function.Def.Signature
+	function.Args, signature.InputArg = nil, nil
 	for _, kind := range kinds {
 		group := alike[kind]
 		arg, input := args[group[0]], inputs[group[0]]
-		function.args, signature.InputArg = append(function.args, arg), append(signature.InputArg, defs[group[0]])
+		function.Args, signature.InputArg = append(function.Args, arg), append(signature.InputArg, defs[group[0]])
 		if len(group) > 1 {
-			dtype := typeAttr(input.dtype())
+			dtype := typeAttr(input.DType())
 			pack := g.add(g.prefix+"/xla/stack", "Pack", attrs{"T": dtype, "N": intAttr(len(group))})
-			unpack := b.add("unstack", "Unpack", attrs{"T": dtype, "num": intAttr(len(group))}, arg.out())
+			unpack := b.add("unstack", "Unpack", attrs{"T": dtype, "num": intAttr(len(group))}, arg.Out())
 			for place, i := range group {
-				pack.inputs = append(pack.inputs, inputs[i])
-				for _, u := range function.users[args[i].out()] {
-					u.node.inputs[u.input] = port{unpack, place}
+				pack.Inputs = append(pack.Inputs, inputs[i])
+				for _, u := range users[args[i].Out()] {
+					u.Node.Inputs[u.Input] = unpack.Output(place)
 				}
 			}
-			input = pack.out()
+			input = pack.Out()
 		}
 		stacked = append(stacked, input)
 	}
@@ -54,11 +59,11 @@ func isSmall(shape []int64) bool {
 
 // byTensor names each shape after the tensor that its input feeds.
 func (g *Graph) byTensor(shapes []map[string][]int64) (renamed []map[string][]int64) {
-	inputs := g.meta.GetSignatureDef()[g.signature].GetInputs()
+	inputs := g.Meta.GetSignatureDef()[g.signature].GetInputs()
 	for _, byKey := range shapes {
 		call := map[string][]int64{}
 		for key, shape := range byKey {
-			call[withIndex(inputs[key].GetName())] = shape
+			call[graphdef.WithIndex(inputs[key].GetName())] = shape
 		}
 		renamed = append(renamed, call)
 	}

@@ -1,10 +1,11 @@
-package freeze
+package rewrite
 
 import (
 	"encoding/binary"
 	"math"
 	"slices"
 
+	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
@@ -13,14 +14,14 @@ type Evaluator func(graph *tfpb.GraphDef, tensors []string) ([]*tfpb.TensorProto
 
 // A layer is a product with constant weights, and the steps after it that scale or shift by constants.
 type layer struct {
-	product *node
-	steps   []*node
+	product *graphdef.Node
+	steps   []*graphdef.Node
 }
 
 // Fold rewrites each layer as one product and one BiasAdd, which TensorFlow
 // can fuse with each other and with an activation. It returns how many changed.
 func (g *Graph) Fold(evaluate Evaluator) (folded int, err error) {
-	if g.literal {
+	if g.verbatim {
 		return 0, nil
 	}
 	layers, operands := g.findLayers()
@@ -29,13 +30,13 @@ func (g *Graph) Fold(evaluate Evaluator) (folded int, err error) {
 	}
 	names := make([]string, len(operands))
 	for i, operand := range operands {
-		names[i] = operand.String()
+		names[i] = tensorName(operand)
 	}
-	tensors, err := evaluate(&tfpb.GraphDef{Node: graphNodes(operands), Versions: g.meta.GetGraphDef().GetVersions()}, names)
+	tensors, err := evaluate(&tfpb.GraphDef{Node: g.graphNodes(operands), Versions: g.Meta.GetGraphDef().GetVersions()}, names)
 	if err != nil {
 		return 0, err
 	}
-	values := map[port]*tfpb.TensorProto{}
+	values := map[graphdef.Port]*tfpb.TensorProto{}
 	for i, operand := range operands {
 		values[operand] = tensors[i]
 	}
@@ -48,85 +49,85 @@ func (g *Graph) Fold(evaluate Evaluator) (folded int, err error) {
 }
 
 // findLayers also returns the constants that the layers take.
-func (g *Graph) findLayers() (layers []layer, operands []port) {
-	nodes := needed(nodesOf(g.results))
-	users, fixed := usersOf(nodes), map[*node]bool{}
-	varies := func(p port) bool { return !fixed[p.node] }
-	uses := map[*node]int{}
+func (g *Graph) findLayers() (layers []layer, operands []graphdef.Port) {
+	nodes := g.needed(nodesOf(g.results))
+	users, fixed := graphdef.UsersOf(nodes), map[*graphdef.Node]bool{}
+	varies := func(p graphdef.Port) bool { return !fixed[p.Node] }
+	uses := map[*graphdef.Node]int{}
 	for _, n := range nodes {
-		fixed[n] = len(n.controls) == 0 && !g.isStateful(n) && len(g.callees(n)) == 0 &&
-			(n.is("Const") || len(n.inputs) > 0) && !slices.ContainsFunc(n.inputs, varies)
-		for _, from := range append(nodesOf(n.inputs), n.controls...) {
+		fixed[n] = len(n.Controls) == 0 && !g.IsStateful(n) && len(g.Callees(n)) == 0 &&
+			(n.Is("Const") || len(n.Inputs) > 0) && !slices.ContainsFunc(n.Inputs, varies)
+		for _, from := range append(nodesOf(n.Inputs), n.Controls...) {
 			uses[from]++
 		}
 	}
 	for _, result := range g.results {
-		uses[result.node]++
+		uses[result.Node]++
 	}
 	for _, n := range nodes {
-		if productRank(n) == 0 || fixed[n] || varies(n.inputs[1]) {
+		if productRank(n) == 0 || fixed[n] || varies(n.Inputs[1]) {
 			continue
 		}
-		l, constants := layer{product: n}, []port{n.inputs[1]}
-		for last := n; uses[last] == 1 && len(users[last.out()]) == 1; {
-			u := users[last.out()][0]
-			others := slices.Delete(slices.Clone(u.node.inputs), u.input, u.input+1)
-			if !isAffine(u, len(users[u.node.out()]) == uses[u.node]) || slices.ContainsFunc(others, varies) {
+		l, constants := layer{product: n}, []graphdef.Port{n.Inputs[1]}
+		for last := n; uses[last] == 1 && len(users[last.Out()]) == 1; {
+			u := users[last.Out()][0]
+			others := slices.Delete(slices.Clone(u.Node.Inputs), u.Input, u.Input+1)
+			if !isAffine(u, len(users[u.Node.Out()]) == uses[u.Node]) || slices.ContainsFunc(others, varies) {
 				break
 			}
-			l.steps, constants, last = append(l.steps, u.node), append(constants, others...), u.node
+			l.steps, constants, last = append(l.steps, u.Node), append(constants, others...), u.Node
 		}
-		if len(l.steps) > 1 || len(l.steps) == 1 && !l.steps[0].is("BiasAdd") {
+		if len(l.steps) > 1 || len(l.steps) == 1 && !l.steps[0].Is("BiasAdd") {
 			layers, operands = append(layers, l), append(operands, constants...)
 		}
 	}
 	return layers, operands
 }
 
-func channelsLast(n *node) bool {
-	format := n.attr("data_format")
+func channelsLast(n *graphdef.Node) bool {
+	format := n.Attr("data_format")
 	return format == nil || string(format.GetS()) == "NHWC"
 }
 
 // productRank returns the rank of the result if n's channels are the last dimensions of its weights, or else 0.
-func productRank(n *node) int {
+func productRank(n *graphdef.Node) int {
 	switch {
-	case n.attr("T").GetType() != tfpb.DataType_DT_FLOAT || !channelsLast(n):
+	case n.Attr("T").GetType() != tfpb.DataType_DT_FLOAT || !channelsLast(n):
 		return 0
-	case n.is("MatMul") && !n.attr("transpose_b").GetB():
+	case n.Is("MatMul") && !n.Attr("transpose_b").GetB():
 		return 2
-	case n.is("Conv2D", "DepthwiseConv2dNative"):
+	case n.Is("Conv2D", "DepthwiseConv2dNative"):
 		return 4
 	}
 	return 0
 }
 
 // isAffine reports that the node scales or shifts that input. onlyResult says that its other outputs are unused.
-func isAffine(u use, onlyResult bool) bool {
-	n := u.node
-	if n.is("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3") {
-		return u.input == 0 && onlyResult && channelsLast(n) && !n.attr("is_training").GetB()
+func isAffine(u graphdef.User, onlyResult bool) bool {
+	n := u.Node
+	if n.Is("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3") {
+		return u.Input == 0 && onlyResult && channelsLast(n) && !n.Attr("is_training").GetB()
 	}
-	return n.is("Mul", "Add", "AddV2") || u.input == 0 && n.is("BiasAdd", "Sub", "RealDiv") && channelsLast(n)
+	return n.Is("Mul", "Add", "AddV2") || u.Input == 0 && n.Is("BiasAdd", "Sub", "RealDiv") && channelsLast(n)
 }
 
 // foldLayer takes in the steps up to the first whose constant is not one number for each channel.
-func (g *Graph) foldLayer(l layer, values map[port]*tfpb.TensorProto) bool {
-	weights, rank := values[l.product.inputs[1]], productRank(l.product)
+func (g *Graph) foldLayer(l layer, values map[graphdef.Port]*tfpb.TensorProto) bool {
+	weights, rank := values[l.product.Inputs[1]], productRank(l.product)
 	dims := weights.GetTensorShape().GetDim()
 	if len(dims) != rank || len(weights.GetTensorContent()) == 0 {
 		return false
 	}
 	channels := dims[rank-1].GetSize()
-	if l.product.is("DepthwiseConv2dNative") {
+	if l.product.Is("DepthwiseConv2dNative") {
 		channels *= dims[rank-2].GetSize()
 	}
 	scale, shift := slices.Repeat([]float64{1}, int(channels)), make([]float64, channels)
-	last, controls := l.product, []*node(nil)
+	last, controls := l.product, []*graphdef.Node(nil)
 	for _, step := range l.steps {
 		var operands [][]float64
-		for _, input := range step.inputs {
-			if input.node != last {
+		for _, input := range step.Inputs {
+			if input.Node != last {
 				operands = append(operands, perChannel(values[input], rank, channels))
 			}
 		}
@@ -137,7 +138,7 @@ func (g *Graph) foldLayer(l layer, values map[port]*tfpb.TensorProto) bool {
 			times, plus := affine(step, operands, c)
 			scale[c], shift[c] = scale[c]*times, shift[c]*times+plus
 		}
-		last, controls = step, union(controls, step.controls)
+		last, controls = step, union(controls, step.Controls)
 	}
 	scaled := floatsOf(weights)
 	for i := range scaled {
@@ -146,16 +147,16 @@ func (g *Graph) foldLayer(l layer, values map[port]*tfpb.TensorProto) bool {
 	if last == l.product || slices.ContainsFunc(slices.Concat(scaled, shift), func(x float64) bool { return !(math.Abs(x) <= math.MaxFloat32) }) {
 		return false
 	}
-	l.product.inputs[1] = g.constant(l.product.name+"/weights", floatTensor(weights.GetTensorShape(), scaled))
-	bias := g.constant(l.product.name+"/bias", floatTensor(shapeOf(channels), shift))
-	biasAdd := g.add(last.name, "BiasAdd", attrs{"T": l.product.attr("T")}, l.product.out(), bias)
-	last.op, last.attrs, last.inputs, last.controls, last.fullType = biasAdd.op, biasAdd.attrs, biasAdd.inputs, controls, nil
+	l.product.Inputs[1] = g.constant(l.product.Name+"/weights", floatTensor(weights.GetTensorShape(), scaled))
+	bias := g.constant(l.product.Name+"/bias", floatTensor(shapeOf(channels), shift))
+	biasAdd := g.add(last.Name, "BiasAdd", attrs{"T": l.product.Attr("T")}, l.product.Out(), bias)
+	last.Def, last.Attrs, last.Inputs, last.Controls, last.FullType = biasAdd.Def, biasAdd.Attrs, biasAdd.Inputs, controls, nil
 	return true
 }
 
 // affine returns what a step does to one channel: x becomes x*times + plus.
-func affine(step *node, operands [][]float64, channel int) (times, plus float64) {
-	switch first := operands[0][channel]; step.kind() {
+func affine(step *graphdef.Node, operands [][]float64, channel int) (times, plus float64) {
+	switch first := operands[0][channel]; step.Type() {
 	case "Mul":
 		return first, 0
 	case "RealDiv":
@@ -166,7 +167,7 @@ func affine(step *node, operands [][]float64, channel int) (times, plus float64)
 		return 1, first
 	default:
 		offset, mean, variance := operands[1][channel], operands[2][channel], operands[3][channel]
-		times = first / math.Sqrt(variance+float64(step.attr("epsilon").GetF()))
+		times = first / math.Sqrt(variance+float64(step.Attr("epsilon").GetF()))
 		return times, offset - mean*times
 	}
 }

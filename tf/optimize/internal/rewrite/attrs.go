@@ -1,0 +1,49 @@
+package rewrite
+
+import (
+	"maps"
+
+	"github.com/tflow-go/tflow/third_party/tfpb"
+)
+
+type attrs = map[string]*tfpb.AttrValue
+
+// without returns a copy of from that lacks the attributes of those names.
+func without(from attrs, names ...string) attrs {
+	kept := attrs{}
+	maps.Copy(kept, from)
+	for _, name := range names {
+		delete(kept, name)
+	}
+	return kept
+}
+
+func typeAttr(dtype tfpb.DataType) *tfpb.AttrValue {
+	return &tfpb.AttrValue{Value: &tfpb.AttrValue_Type{Type: dtype}}
+}
+
+func typesAttr(dtypes ...tfpb.DataType) *tfpb.AttrValue {
+	return &tfpb.AttrValue{Value: &tfpb.AttrValue_List{List: &tfpb.AttrValue_ListValue{Type: dtypes}}}
+}
+
+func intAttr(i int) *tfpb.AttrValue { return &tfpb.AttrValue{Value: &tfpb.AttrValue_I{I: int64(i)}} }
+
+func textAttr(text string) *tfpb.AttrValue {
+	return &tfpb.AttrValue{Value: &tfpb.AttrValue_S{S: []byte(text)}}
+}
+
+func constAttrs(value *tfpb.TensorProto) attrs {
+	return attrs{"dtype": typeAttr(value.GetDtype()), "value": {Value: &tfpb.AttrValue_Tensor{Tensor: value}}}
+}
+
+func shapeOf(sizes ...int64) *tfpb.TensorShapeProto {
+	shape := &tfpb.TensorShapeProto{}
+	for _, size := range sizes {
+		shape.Dim = append(shape.Dim, &tfpb.TensorShapeProto_Dim{Size: size})
+	}
+	return shape
+}
+
+func int32s(shape *tfpb.TensorShapeProto, values ...int32) *tfpb.TensorProto {
+	return &tfpb.TensorProto{Dtype: tfpb.DataType_DT_INT32, TensorShape: shape, IntVal: values}
+}
