@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tflow-go/tflow/internal/flops"
+	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
@@ -56,8 +57,7 @@ func defineNode(def *tfpb.NodeDef) *definition {
 	for _, input := range def.GetInput() {
 		d.inputs = append(d.inputs, parseEdge(input))
 	}
-	switch d.op {
-	case "VarHandleOp", "VariableV2", "Variable":
+	if graphdef.OpNamed(d.op).OpensVariable() {
 		shared := string(attr["shared_name"].GetS())
 		if shared == anonymousResource {
 			shared = ""

@@ -2,55 +2,17 @@ package tf
 
 import (
 	"context"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/tflow-go/tflow/internal/capi"
 	"github.com/tflow-go/tflow/internal/route"
-	"github.com/tflow-go/tflow/third_party/tfpb"
 )
-
-// steadiness says which outputs of a model take a time that the shapes of its inputs fix.
-type steadiness struct{ fed, steady map[string]bool }
-
-func findSteadiness(native capi.Graph, meta *tfpb.MetaGraphDef, signatures map[string]Signature) steadiness {
-	var fed, wanted []string
-	for _, signature := range signatures {
-		fed, wanted = appendNodes(fed, signature.Inputs), appendNodes(wanted, signature.Outputs)
-	}
-	s := steadiness{fed: map[string]bool{}}
-	for _, name := range fed {
-		s.fed[name] = true
-	}
-	s.steady = route.SteadyNodes(meta.GetGraphDef(), fed, wanted, func(op string) *tfpb.OpDef {
-		def, _ := opDef(native, op)
-		return def
-	})
-	return s
-}
-
-func appendNodes(nodes []string, infos map[string]TensorInfo) []string {
-	for _, info := range infos {
-		nodes = info.appendNodes(nodes)
-	}
-	return nodes
-}
-
-func (info *TensorInfo) appendNodes(nodes []string) []string {
-	for i := range info.Components {
-		nodes = info.Components[i].appendNodes(nodes)
-	}
-	if name, _, _ := strings.Cut(info.Name, ":"); name != "" {
-		nodes = append(nodes, name)
-	}
-	return nodes
-}
 
 // A router picks the thread for each call of one Func.
 type router struct {
 	chooser route.Chooser
-	steady  bool
+	// boundedCost says that the shapes of the inputs fix a call's time, so that a quick call predicts the next.
+	boundedCost bool
 }
 
 // newRouter returns nil if the session leaves no choice.
@@ -59,19 +21,23 @@ func (f *Func) newRouter() *router {
 	if s.threads == onPool || s.timeout > 0 {
 		return nil
 	}
-	return &router{steady: allIn(f.inputs, s.steadiness.fed) && allIn(f.outputs, s.steadiness.steady)}
+	return &router{boundedCost: s.boundedCost.Covers(tensorNamesOf(f.inputs), tensorNamesOf(f.outputs))}
 }
 
-func allIn(entries []entry, nodes map[string]bool) bool {
-	return !slices.ContainsFunc(entries, func(e entry) bool {
-		return slices.ContainsFunc(e.info.appendNodes(nil), func(name string) bool { return !nodes[name] })
-	})
+func tensorNamesOf(entries []entry) (names []string) {
+	for _, e := range entries {
+		parts, _ := e.info.denseParts() // They have been resolved once.
+		for _, part := range parts {
+			names = append(names, part.Name)
+		}
+	}
+	return names
 }
 
-// start is run.start on the path that is faster and safe.
+// start runs r either on the calling thread or on TensorFlow's inter-op pool, whichever was faster for inputs of this size.
 //
 // Timeouts never fire on the calling thread, and a caller cannot leave it. So
-// under a deadline only a call that is sure to be over at once goes there.
+// under a deadline only a call of bounded cost that was last quick goes there.
 func (rt *router) start(ctx context.Context, r *run, s *Session, plan *capi.Plan) error {
 	if err := contextError(ctx); err != nil {
 		return err
@@ -85,7 +51,7 @@ func (rt *router) start(ctx context.Context, r *run, s *Session, plan *capi.Plan
 		inline, trial = rt.chooser.Choose(key)
 	}
 	canEnd := ctx.Done() != nil
-	watched := canEnd && rt.steady
+	watched := canEnd && rt.boundedCost
 	if inline && watched && rt.chooser.IsQuick(key) {
 		ctx = context.Background()
 	} else if canEnd {

@@ -50,7 +50,7 @@ func (f *Func) newShortcut() (*shortcut, error) {
 		return nil
 	})
 	if compiled.router = f.newRouter(); compiled.router != nil {
-		compiled.router.steady = true
+		compiled.router.boundedCost = true
 	}
 	return &shortcut{&compiled, mapSlice(given.Shapes, func(shapes map[string][]int64) [][]int64 {
 		return mapSlice(f.inputs, func(e entry) []int64 { return shapes[e.key] })

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/tflow-go/tflow/internal/capi"
-	"github.com/tflow-go/tflow/internal/savedmodel"
+	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/internal/status"
 )
 
@@ -44,7 +44,7 @@ func (g *Graph) ImportWithOptions(def []byte, options GraphImportOptions) error 
 }
 
 func (g *Graph) importDef(native capi.Graph, def []byte, options GraphImportOptions) error {
-	if err := cmp.Or(checkText("prefix", options.Prefix), checkDevice(options.Device), savedmodel.CheckSerializedCalls(def)); err != nil {
+	if err := cmp.Or(checkText("prefix", options.Prefix), checkDevice(options.Device), graphdef.CheckSerializedCalls(def)); err != nil {
 		return err
 	}
 	spec := capi.ImportSpec{Prefix: options.Prefix, Device: options.Device}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tflow-go/tflow/internal/capi"
+	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/internal/savedmodel"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/third_party/tfpb"
@@ -89,46 +90,27 @@ func (f followLinks) ReadDir(name string) ([]fs.DirEntry, error) {
 
 // loadSavedModel calls cleanUp when the session that it returns is freed.
 func loadSavedModel(dir string, tags []string, options *SessionOptions, cleanUp func()) (*SavedModel, error) {
-	dir, meta, err := inspectModel(dir, tags)
-	if err != nil {
-		return nil, err
-	}
-	setup, err := options.setup()
-	if err != nil {
-		return nil, err
-	}
-	loadable, unstage, err := savedmodel.Stage(dir)
+	dir, meta, err := readModel(dir, tags)
 	if err != nil {
 		return nil, err
 	}
 	model := &SavedModel{Graph: NewGraph(), Signatures: SignaturesOf(meta)}
-	err = model.Graph.use(func(native capi.Graph) error {
-		if err := checkOpsExist(native, meta); err != nil {
-			return status.Wrapf(err, "%s", dir)
-		}
-		session, err := capi.LoadSession(native, loadable, meta.GetMetaInfoDef().GetTags(), setup.target, setup.config)
-		if err != nil {
-			return status.Wrapf(adviseSoftPlacement(explainMissingKernel(err)), "%s", dir)
-		}
-		model.Graph.importCollections(native, meta, "")
-		model.Session = adoptSession(session, model.Graph, setup, func() {
-			unstage()
-			cleanUp()
-		})
-		model.Session.steadiness = findSteadiness(native, meta, model.Signatures)
-		model.Session.tap.dir, model.Session.tap.tags = dir, meta.GetMetaInfoDef().GetTags()
-		return nil
-	})
+	// Every question about the graph goes to this one reading. Those that link
+	// it look up ops in model.Graph, so they must not be asked inside its use.
+	reading := graphdef.Open(meta, model.Graph.OpDef)
+	if err = checkModel(dir, reading); err == nil {
+		err = model.startSession(dir, reading, options, cleanUp)
+	}
 	if err != nil {
 		model.Close()
-		unstage()
 		return nil, err
 	}
+	model.Session.boundedCost = reading.BoundedCost()
 	return model, nil
 }
 
-// inspectModel finds the faults that TensorFlow would report only at the first run, or badly.
-func inspectModel(dir string, tags []string) (string, *tfpb.MetaGraphDef, error) {
+// readModel returns the folder of the version to load, and its meta graph.
+func readModel(dir string, tags []string) (string, *tfpb.MetaGraphDef, error) {
 	dir, err := savedmodel.ResolveDir(dir)
 	if err != nil {
 		return "", nil, err
@@ -138,25 +120,60 @@ func inspectModel(dir string, tags []string) (string, *tfpb.MetaGraphDef, error)
 		return "", nil, err
 	}
 	meta, err := savedmodel.SelectMetaGraph(saved, tags)
-	if err == nil {
-		err = savedmodel.CheckVariableFiles(dir, meta)
-	}
-	if err == nil {
-		err = savedmodel.CheckVariablesRestored(meta)
-	}
-	if err == nil {
-		err = savedmodel.CheckCalls(meta.GetGraphDef().GetLibrary())
-	}
-	if err != nil {
-		return "", nil, err
-	}
-	// Assets may be read long after loading, from another working directory.
-	dir, err = filepath.Abs(dir)
 	return dir, meta, err
 }
 
-func checkOpsExist(native capi.Graph, meta *tfpb.MetaGraphDef) error {
-	missing := slices.DeleteFunc(slices.Sorted(maps.Keys(savedmodel.Ops(meta))), func(op string) bool {
+// checkModel finds the faults that TensorFlow would report only at the first run, or badly.
+func checkModel(dir string, reading *graphdef.Model) error {
+	if err := savedmodel.CheckVariableFiles(dir, reading); err != nil {
+		return err
+	}
+	if err := savedmodel.CheckVariablesRestored(reading); err != nil {
+		return err
+	}
+	return graphdef.CheckCalls(reading.Meta.GetGraphDef().GetLibrary())
+}
+
+// startSession has TensorFlow load the model into m.Graph, and sets m.Session.
+func (m *SavedModel) startSession(dir string, reading *graphdef.Model, options *SessionOptions, cleanUp func()) error {
+	// Assets may be read long after loading, from another working directory.
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	setup, err := options.setup()
+	if err != nil {
+		return err
+	}
+	loadable, unstage, err := savedmodel.Stage(dir)
+	if err != nil {
+		return err
+	}
+	tags := reading.Meta.GetMetaInfoDef().GetTags()
+	err = m.Graph.use(func(native capi.Graph) error {
+		if err := checkOpsExist(native, reading); err != nil {
+			return status.Wrapf(err, "%s", dir)
+		}
+		session, err := capi.LoadSession(native, loadable, tags, setup.target, setup.config)
+		if err != nil {
+			return status.Wrapf(adviseSoftPlacement(explainMissingKernel(err)), "%s", dir)
+		}
+		m.Graph.importCollections(native, reading.Meta, "")
+		m.Session = adoptSession(session, m.Graph, setup, func() {
+			unstage()
+			cleanUp()
+		})
+		m.Session.tap.dir, m.Session.tap.tags = dir, tags
+		return nil
+	})
+	if err != nil {
+		unstage()
+	}
+	return err
+}
+
+func checkOpsExist(native capi.Graph, reading *graphdef.Model) error {
+	missing := slices.DeleteFunc(slices.Sorted(maps.Keys(reading.Ops())), func(op string) bool {
 		_, err := native.OpDef(op)
 		return err == nil
 	})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tflow-go/tflow/internal/capi"
 	"github.com/tflow-go/tflow/internal/handle"
+	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/internal/tuning"
 )
@@ -52,8 +53,8 @@ type Session struct {
 	threads  threading
 	timeout  time.Duration
 	tap      sessionTap
-	// steadiness is known only of a SavedModel.
-	steadiness steadiness
+	// boundedCost is known only of a SavedModel.
+	boundedCost graphdef.BoundedCost
 	// shortcut is set only by package optimize.
 	shortcut *tuning.Shortcut
 }

@@ -8,40 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tflow-go/tflow/internal/savedmodel"
+	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
-
-// Effects of the ops that a saver is made of.
-const (
-	readsCheckpoint  = "reads a checkpoint"
-	writesCheckpoint = "writes a checkpoint"
-)
-
-// opsByEffect lists the ops that can act outside the model's own tensors.
-var opsByEffect = map[string]string{
-	readsCheckpoint:  "Restore RestoreSlice RestoreV2",
-	writesCheckpoint: "MergeV2Checkpoints Save SaveSlices SaveV2",
-	"reads files": `CSVDataset CSVDatasetV2 ExperimentalCSVDataset ExperimentalLMDBDataset
-		FixedLengthRecordDataset FixedLengthRecordDatasetV2 FixedLengthRecordReader FixedLengthRecordReaderV2
-		FixedUnigramCandidateSampler GenerateVocabRemapping ImmutableConst
-		InitializeTableFromTextFile InitializeTableFromTextFileV2 LMDBDataset LMDBReader
-		ListSnapshotChunksDataset LoadAndRemapMatrix LoadDataset ReadFile RecordInput
-		SnapshotChunkDataset SnapshotDatasetReader TFRecordDataset TFRecordDatasetV2 TFRecordReader TFRecordReaderV2
-		TextLineDataset TextLineReader TextLineReaderV2 WholeFileReader WholeFileReaderV2`,
-	"lists files": "ExperimentalMatchingFilesDataset MatchingFiles MatchingFilesDataset",
-	"writes files": `CacheDataset CacheDatasetV2 CreateSummaryDbWriter CreateSummaryFileWriter DatasetToTFRecord
-		ExperimentalDatasetToTFRecord SaveDataset SaveDatasetV2 SnapshotDataset SnapshotDatasetV2 WriteFile`,
-	"opens a database":            "ExperimentalSqlDataset SqlDataset",
-	"configures a file system":    "FileSystemSetConfiguration",
-	"prints, or writes to a file": "Print PrintV2",
-	"sends tensors to a file or URL": `DebugIdentity DebugIdentityV2 DebugIdentityV3 DebugNanCount
-		DebugNumericSummary`,
-	"uses the network": `DataServiceDataset DataServiceDatasetV2 DataServiceDatasetV3 DataServiceDatasetV4
-		DistributedSave RegisterDataset RegisterDatasetV2 RemoteCall Rpc RpcCall RpcClient RpcServer TryRpc`,
-	"runs Python":      "EagerPyFunc PyFunc PyFuncStateless",
-	"ends the process": "Abort",
-}
 
 // scanReport is what scan found in one meta graph.
 type scanReport struct {
@@ -78,11 +47,13 @@ libtensorflow. It goes by op type, so it cannot prove a model safe.`,
 			if err != nil {
 				return err
 			}
-			effects := knownEffects()
+			effectOf := knownEffect
 			if cmd.Flags().Changed("op_denylist") {
-				if effects = deniedEffects(denylist); len(effects) == 0 {
+				denied := deniedEffects(denylist)
+				if len(denied) == 0 {
 					return usageErrorf("--op_denylist names no op")
 				}
+				effectOf = func(op string) string { return denied[op] }
 			}
 			metas, err := readMetaGraphs(dir, tags, tags == nil)
 			if err != nil {
@@ -90,7 +61,7 @@ libtensorflow. It goes by op type, so it cannot prove a model safe.`,
 			}
 			reports := make([]scanReport, len(metas))
 			for i, meta := range metas {
-				reports[i] = scanMetaGraph(meta, effects)
+				reports[i] = scanMetaGraph(meta, effectOf)
 			}
 			if err := printReports(cmd.OutOrStdout(), reports, asJSON); err != nil {
 				return err
@@ -108,15 +79,7 @@ libtensorflow. It goes by op type, so it cannot prove a model safe.`,
 	return cmd
 }
 
-func knownEffects() map[string]string {
-	effects := map[string]string{}
-	for effect, ops := range opsByEffect {
-		for op := range strings.FieldsSeq(ops) {
-			effects[op] = effect
-		}
-	}
-	return effects
-}
+func knownEffect(op string) string { return string(graphdef.OpNamed(op).Access) }
 
 func deniedEffects(ops []string) map[string]string {
 	effects := map[string]string{}
@@ -128,11 +91,12 @@ func deniedEffects(ops []string) map[string]string {
 	return effects
 }
 
-func scanMetaGraph(meta *tfpb.MetaGraphDef, effects map[string]string) scanReport {
+// scanMetaGraph reports the ops for which effectOf has something to say.
+func scanMetaGraph(meta *tfpb.MetaGraphDef, effectOf func(op string) string) scanReport {
 	report := scanReport{Tags: tagsOf(meta), Findings: []finding{}, Saver: []finding{}}
-	for _, use := range savedmodel.Uses(meta, func(op string) bool { return effects[op] != "" }) {
+	for _, use := range graphdef.Open(meta, nil).OpUses(func(op string) bool { return effectOf(op) != "" }) {
 		f := finding{
-			Op: use.Op, Effect: effects[use.Op], Nodes: use.Nodes, Signatures: append([]string{}, use.Signatures...),
+			Op: use.Op, Effect: effectOf(use.Op), Nodes: use.Nodes, Signatures: append([]string{}, use.Signatures...),
 			InitOp: use.Init, RestoreOp: use.Restore, SaveOp: use.Save,
 		}
 		if f.belongsToSaver() {
@@ -150,7 +114,8 @@ func (f finding) belongsToSaver() bool {
 	if f.InitOp || len(f.Signatures) > 0 {
 		return false
 	}
-	return f.Effect == readsCheckpoint || f.Effect == writesCheckpoint && !f.RestoreOp
+	access := graphdef.Access(f.Effect)
+	return access == graphdef.ReadsCheckpoint || access == graphdef.WritesCheckpoint && !f.RestoreOp
 }
 
 func (f finding) reachedBy() string {

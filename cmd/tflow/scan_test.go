@@ -40,8 +40,8 @@ func TestScanSetsTheSaverApart(t *testing.T) {
 	assert.Empty(t, misused.Saver)
 	assert.Equal(t, []finding{
 		{Op: "PyFunc", Effect: "runs Python", Nodes: 1, Signatures: []string{}},
-		{Op: "RestoreV2", Effect: readsCheckpoint, Nodes: 1, Signatures: []string{"s"}},
-		{Op: "SaveV2", Effect: writesCheckpoint, Nodes: 1, Signatures: []string{}, RestoreOp: true},
+		{Op: "RestoreV2", Effect: "reads a checkpoint", Nodes: 1, Signatures: []string{"s"}},
+		{Op: "SaveV2", Effect: "writes a checkpoint", Nodes: 1, Signatures: []string{}, RestoreOp: true},
 	}, misused.Findings)
 }
 

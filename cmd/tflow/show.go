@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tflow-go/tflow/internal/savedmodel"
+	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
@@ -66,7 +66,7 @@ how often it uses each op. It runs nothing and needs no libtensorflow.`,
 					return err
 				}
 				if signature == "" || listOps {
-					reports[i].Ops = savedmodel.Ops(meta)
+					reports[i].Ops = graphdef.Open(meta, nil).Ops()
 				}
 			}
 			return printReports(cmd.OutOrStdout(), reports, asJSON)

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/internal/tftest"
 	"github.com/tflow-go/tflow/third_party/tfpb"
@@ -137,11 +138,12 @@ func FuzzParse(f *testing.F) {
 		}
 		require.NotEmpty(t, model.GetMetaGraphs())
 		for _, meta := range model.GetMetaGraphs() {
-			reachable := Ops(meta)
-			for _, use := range Uses(meta, func(string) bool { return true }) {
+			graph := graphdef.Open(meta, nil)
+			reachable := graph.Ops()
+			for _, use := range graph.OpUses(func(string) bool { return true }) {
 				require.GreaterOrEqual(t, use.Nodes, reachable[use.Op])
 			}
-			if err := CheckVariablesRestored(meta); err != nil {
+			if err := CheckVariablesRestored(graph); err != nil {
 				require.ErrorIs(t, err, status.FailedPrecondition)
 			}
 		}

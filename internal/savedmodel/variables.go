@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
@@ -23,8 +23,8 @@ const (
 
 // CheckVariableFiles names the checkpoint files that the model in dir needs
 // and lacks. TensorFlow loads a model with no index, and then fails every run.
-func CheckVariableFiles(dir string, meta *tfpb.MetaGraphDef) error {
-	if !restoresState(meta) {
+func CheckVariableFiles(dir string, model *graphdef.Model) error {
+	if !model.RestoresState() {
 		return nil
 	}
 	var missing []string
@@ -40,21 +40,6 @@ func CheckVariableFiles(dir string, meta *tfpb.MetaGraphDef) error {
 	}
 	return status.Errorf(status.NotFound, "the model has variables, but %q lacks %s: copy the whole model folder, variables/ included",
 		dir, quoteList(missing))
-}
-
-// restoresState reports whether the restore op fills a variable or a table.
-// TF2 exports have a restore op even when there is nothing to fill.
-func restoresState(meta *tfpb.MetaGraphDef) bool {
-	g := newGraph(meta)
-	for v := range reach(g.needs, g.entryPoints(meta).restore) {
-		for _, node := range g.bodies[v] {
-			switch node.GetOp() {
-			case "Assign", "AssignVariableOp", "LookupTableImport", "LookupTableImportV2":
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // shardFiles names the data files that the index asks for. Without a readable
@@ -94,38 +79,11 @@ func shardCount(index []byte) int {
 // that loading leaves unset. tf.saved_model.save does that to a Keras 3 model:
 // the checkpoint fills copies of the weights. TF1 exports pass, since their
 // callers may run initializers of their own.
-func CheckVariablesRestored(meta *tfpb.MetaGraphDef) error {
-	if meta.GetObjectGraphDef() == nil {
+func CheckVariablesRestored(model *graphdef.Model) error {
+	if model.Meta.GetObjectGraphDef() == nil {
 		return nil
 	}
-	g := newGraph(meta)
-	entries := g.entryPoints(meta)
-	var outputs []int
-	for _, roots := range entries.signatures {
-		outputs = append(outputs, roots...)
-	}
-	used, loaded := reach(g.needs, outputs), reach(g.needs, slices.Concat(entries.restore, entries.init))
-
-	nodes := meta.GetGraphDef().GetNode()
-	set := map[string]bool{}
-	for v, node := range nodes {
-		if loaded[v] && node.GetOp() == "VarHandleOp" {
-			set[variableName(node)] = true
-		}
-	}
-	var unset []string
-	for _, node := range nodes {
-		// Every tf.Variable has a read at the top level. A bare handle has
-		// none, and is left to the signatures that manage it.
-		if node.GetOp() != "ReadVariableOp" {
-			continue
-		}
-		for _, v := range g.producers(node.GetInput()...) {
-			if name := variableName(nodes[v]); used[v] && nodes[v].GetOp() == "VarHandleOp" && !set[name] {
-				unset = append(unset, name)
-			}
-		}
-	}
+	unset := model.UnrestoredVariables()
 	if len(unset) == 0 {
 		return nil
 	}
@@ -134,12 +92,4 @@ func CheckVariablesRestored(meta *tfpb.MetaGraphDef) error {
 			"as happens when a Keras 3 model is saved with tf.saved_model.save: "+
 			`export it with model.export("model_dir") or keras.export.ExportArchive instead`,
 		quoteList(sortedSet(unset)))
-}
-
-// variableName identifies a handle's variable, which several handles may share.
-func variableName(handle *tfpb.NodeDef) string {
-	if shared := handle.GetAttr()["shared_name"].GetS(); len(shared) > 0 {
-		return string(shared)
-	}
-	return handle.GetName()
 }

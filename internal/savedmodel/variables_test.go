@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/internal/tftest"
 )
@@ -18,8 +19,8 @@ func TestSoundModelsPassTheChecks(t *testing.T) {
 		model, err := Read(dir)
 		require.NoError(t, err)
 		for _, meta := range model.GetMetaGraphs() {
-			require.NoError(t, CheckVariableFiles(dir, meta))
-			require.NoError(t, CheckVariablesRestored(meta))
+			require.NoError(t, CheckVariableFiles(dir, graphdef.Open(meta, nil)))
+			require.NoError(t, CheckVariablesRestored(graphdef.Open(meta, nil)))
 		}
 	}
 	fixtures, err := os.ReadDir(filepath.Dir(tftest.Fixture("affine")))
@@ -38,7 +39,7 @@ func TestSoundModelsPassTheChecks(t *testing.T) {
 }
 
 func TestKeras3SavedWrong(t *testing.T) {
-	err := CheckVariablesRestored(servingGraph(t, tftest.Fixture("keras3_saved_wrong")))
+	err := CheckVariablesRestored(graphdef.Open(servingGraph(t, tftest.Fixture("keras3_saved_wrong")), nil))
 	require.ErrorIs(t, err, status.FailedPrecondition)
 	require.ErrorContains(t, err, `"dense/bias", "dense/kernel"`)
 	require.ErrorContains(t, err, "model.export")
@@ -50,7 +51,7 @@ func TestLostVariableFiles(t *testing.T) {
 		dir := t.TempDir()
 		require.NoError(t, os.CopyFS(dir, os.DirFS(tftest.Fixture(fixture))))
 		require.NoError(t, os.RemoveAll(filepath.Join(dir, lost)))
-		return CheckVariableFiles(dir, servingGraph(t, dir))
+		return CheckVariableFiles(dir, graphdef.Open(servingGraph(t, dir), nil))
 	}
 	for _, fixture := range []string{"affine", "tf1", "keras3_exported"} {
 		for lost, want := range map[string]string{

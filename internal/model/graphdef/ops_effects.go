@@ -84,6 +84,9 @@ const (
 	readsVariable
 )
 
+// OpensVariable reports whether the op yields a variable, or its handle.
+func (op Op) OpensVariable() bool { return op.variable == opensVariable }
+
 func variableColumn() []group {
 	has := func(role variableRole, ops string) group { return group{ops, func(op *Op) { op.variable = role }} }
 	return []group{

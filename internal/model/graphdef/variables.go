@@ -23,7 +23,7 @@ type Variable struct {
 
 // VariableName names the variable that n opens, which other nodes may open too.
 func (n *Node) VariableName() (name string, ok bool) {
-	if OpNamed(n.Type()).variable != opensVariable {
+	if !OpNamed(n.Type()).OpensVariable() {
 		return "", false
 	}
 	name = cmp.Or(string(n.Attr("shared_name").GetS()), n.Name)

@@ -1,17 +1,17 @@
-package savedmodel
+package graphdef_test
 
 import (
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
+	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/internal/tftest"
 )
 
-// calls reaches functions in every way there is, one of them recursively.
-const calls = `meta_graphs {
+// everyCall reaches functions in every way there is, one of them recursively.
+const everyCall = `
   graph_def {
     node { name: "a" op: "direct" }
     node { name: "b" op: "Case" attr { key: "branches" value { list { func { name: "listed" } } } } }
@@ -25,22 +25,19 @@ const calls = `meta_graphs {
     }
   }
   signature_def { key: "s" value { outputs { key: "y" value { composite_tensor { components { name: "a:0" } } } } } }
-  collection_def { key: "legacy_init_op" value { node_list { value: "c" } } }
-}`
+  collection_def { key: "legacy_init_op" value { node_list { value: "c" } } }`
 
 func TestOpsAndUsesFollowCalls(t *testing.T) {
-	model, err := parse(TextFile, []byte(calls))
-	require.NoError(t, err)
-	meta := model.GetMetaGraphs()[0]
-	assert.Equal(t, map[string]int{"Case": 1, "NoOp": 1, "Call": 1, "FileA": 1, "FileB": 2}, Ops(meta))
-	assert.Equal(t, []Use{
+	model := graphdef.Open(parseMeta(t, everyCall), nil)
+	assert.Equal(t, map[string]int{"Case": 1, "NoOp": 1, "Call": 1, "FileA": 1, "FileB": 2}, model.Ops())
+	assert.Equal(t, []graphdef.OpUse{
 		{Op: "FileA", Nodes: 1, Signatures: []string{"s"}, Init: true},
 		{Op: "FileB", Nodes: 2, Init: true},
 		{Op: "FileC", Nodes: 1},
-	}, Uses(meta, func(op string) bool { return strings.HasPrefix(op, "File") }))
+	}, model.OpUses(func(op string) bool { return strings.HasPrefix(op, "File") }))
 }
 
 func TestOpsFindsACustomOpInAFunction(t *testing.T) {
-	assert.Equal(t, 1, Ops(servingGraph(t, tftest.Fixture("custom_op")))["TflowTestNegate"])
-	assert.Empty(t, Ops(nil))
+	assert.Equal(t, 1, graphdef.Open(readMeta(t, tftest.Fixture("custom_op")), nil).Ops()["TflowTestNegate"])
+	assert.Empty(t, graphdef.Open(nil, nil).Ops())
 }

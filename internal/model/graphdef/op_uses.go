@@ -1,14 +1,12 @@
-package savedmodel
+package graphdef
 
 import (
 	"maps"
 	"slices"
-
-	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
-// Use says where a model has an op type, and what can run it.
-type Use struct {
+// An OpUse says where a model has an op type, and what can run it.
+type OpUse struct {
 	Op string
 	// Nodes counts its nodes in the graph and in every function, called or not.
 	Nodes int
@@ -21,36 +19,35 @@ type Use struct {
 	Save bool
 }
 
-// Uses describes each op type in the model that match accepts, in order of name.
-func Uses(meta *tfpb.MetaGraphDef, match func(op string) bool) []Use {
-	g := newGraph(meta)
+// OpUses describes each op type in the model that match accepts, in order of name.
+func (m *Model) OpUses(match func(op string) bool) []OpUse {
+	o := m.outline()
 	holders := map[string][]int{}
-	neededBy := make([][]int, len(g.needs))
-	for v, body := range g.bodies {
+	neededBy := make([][]int, len(o.needs))
+	for v, body := range o.bodies {
 		for _, node := range body {
 			if match(node.GetOp()) {
 				holders[node.GetOp()] = append(holders[node.GetOp()], v)
 			}
 		}
-		for _, needed := range g.needs[v] {
+		for _, needed := range o.needs[v] {
 			neededBy[needed] = append(neededBy[needed], v)
 		}
 	}
-	entries := g.entryPoints(meta)
-	signatures := slices.Sorted(maps.Keys(entries.signatures))
-	var uses []Use
+	signatures := slices.Sorted(maps.Keys(o.signatures))
+	var uses []OpUse
 	for _, op := range slices.Sorted(maps.Keys(holders)) {
 		// Walking backwards costs one pass for the op, however many signatures there are.
 		runsOp := reach(neededBy, holders[op])
 		reaches := func(roots []int) bool {
 			return slices.ContainsFunc(roots, func(v int) bool { return runsOp[v] })
 		}
-		use := Use{
+		use := OpUse{
 			Op: op, Nodes: len(holders[op]),
-			Init: reaches(entries.init), Restore: reaches(entries.restore), Save: reaches(entries.save),
+			Init: reaches(o.init), Restore: reaches(o.restore), Save: reaches(o.save),
 		}
 		for _, name := range signatures {
-			if reaches(entries.signatures[name]) {
+			if reaches(o.signatures[name]) {
 				use.Signatures = append(use.Signatures, name)
 			}
 		}
