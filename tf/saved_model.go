@@ -106,6 +106,7 @@ func loadSavedModel(dir string, tags []string, options *SessionOptions, cleanUp 
 		return nil, err
 	}
 	model.Session.boundedCost = reading.BoundedCost()
+	model.Session.rows = analyzeAllRows(reading, model.Signatures)
 	return model, nil
 }
 

@@ -53,8 +53,9 @@ type Session struct {
 	threads  threading
 	timeout  time.Duration
 	tap      sessionTap
-	// boundedCost is known only of a SavedModel.
+	// boundedCost and rows are known only of a SavedModel.
 	boundedCost graphdef.BoundedCost
+	rows        map[rowsKey]graphdef.RowFinding
 	// shortcut is set only by package optimize.
 	shortcut *tuning.Shortcut
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tflow-go/tflow/cmd/tflow/internal/opdefs"
 	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/third_party/tfpb"
@@ -26,6 +27,7 @@ type shownSignature struct {
 	Method  string                 `json:"method"`
 	Inputs  map[string]shownTensor `json:"inputs"`
 	Outputs map[string]shownTensor `json:"outputs"`
+	Rows    shownRows              `json:"rows"`
 }
 
 type shownTensor struct {
@@ -49,8 +51,9 @@ func newShowCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show DIR",
 		Short: "Print a model's signatures and ops",
-		Long: `Show prints a model's tag sets, its signatures with their dtypes and shapes, and
-how often it uses each op. It runs nothing and needs no libtensorflow.`,
+		Long: `Show prints a model's tag sets, its signatures with their dtypes and shapes,
+whether calls of each may be batched, and how often it uses each op. It runs
+nothing and needs no libtensorflow.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir, tags, err := model.resolve(args)
 			if err != nil {
@@ -94,9 +97,11 @@ func describeMetaGraph(meta *tfpb.MetaGraphDef, only string) (showReport, error)
 		Version:    meta.GetMetaInfoDef().GetTensorflowVersion(),
 		Signatures: map[string]shownSignature{},
 	}
+	reading := graphdef.Open(meta, opdefs.For(meta))
 	for name, s := range signatures {
 		if only == "" || name == only {
-			report.Signatures[name] = shownSignature{s.MethodName, describeTensors(s.Inputs), describeTensors(s.Outputs)}
+			rows := describeRows(reading, meta.GetSignatureDef()[name])
+			report.Signatures[name] = shownSignature{s.MethodName, describeTensors(s.Inputs), describeTensors(s.Outputs), rows}
 		}
 	}
 	return report, nil
@@ -142,6 +147,7 @@ func (r showReport) writeText(w io.Writer) {
 		printf(w, "\n")
 		writeTensorRows(w, "input", s.Inputs)
 		writeTensorRows(w, "output", s.Outputs)
+		s.Rows.writeText(w)
 	}
 	if r.Ops != nil {
 		writeOpCounts(w, r.Ops)

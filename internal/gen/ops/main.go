@@ -1,6 +1,7 @@
 // Command ops reads the registry of the TensorFlow library, and generates the
-// wrappers of package op and package graphdef's list of built-in ops. Its argument
-// is the module's root. Standard input lists the ops that have a page under tf.raw_ops.
+// wrappers of package op, package graphdef's list of built-in ops and package opdefs's
+// definitions. Its argument is the module's root.
+// Standard input lists the ops that have a page under tf.raw_ops.
 //
 // It prints each op that it leaves out, and why.
 package main
@@ -44,6 +45,13 @@ func run(root string) error {
 		return err
 	}
 	if err := write(filepath.Join(root, "tf", "op"), files); err != nil {
+		return err
+	}
+	definitions, err := renderDefinitions(ops)
+	if err != nil {
+		return err
+	}
+	if err := write(filepath.Join(root, "cmd", "tflow", "internal", "opdefs"), map[string][]byte{"builtin_gen.go": definitions}); err != nil {
 		return err
 	}
 	return write(filepath.Join(root, "internal", "model", "graphdef"), map[string][]byte{"ops_builtin_gen.go": renderNames(ops)})
