@@ -3,7 +3,10 @@ package tf_test
 import (
 	"context"
 	"math"
+	"os"
+	"path/filepath"
 	"runtime"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -68,6 +71,47 @@ func TestQuickCallsDoNotWeakenALaterDeadline(t *testing.T) {
 		_, err := fn.Call(ctx, tf.Tensors{"n": n})
 		cancel()
 		require.ErrorIs(t, err, context.DeadlineExceeded)
+	}
+}
+
+// A watchedContext records that a call asked for its deadline.
+type watchedContext struct {
+	context.Context
+	asked atomic.Bool
+}
+
+func (c *watchedContext) Deadline() (time.Time, bool) {
+	c.asked.Store(true)
+	return c.Context.Deadline()
+}
+
+func TestOnlyCallsOfBoundedCostDropTheirDeadline(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+	defer cancel()
+	for op, bounded := range map[string]bool{"Neg": true, "Where": false, "Unique": false} {
+		dir := t.TempDir()
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "saved_model.pbtxt"), []byte(`meta_graphs {
+			meta_info_def { tags: "serve" }
+			graph_def {
+				node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_INT64 } } }
+				node { name: "y" op: "`+op+`" input: "x" attr { key: "T" value { type: DT_INT64 } } }
+			}
+			signature_def { key: "serving_default" value {
+				inputs { key: "x" value { name: "x:0" dtype: DT_INT64 tensor_shape { unknown_rank: true } } }
+				outputs { key: "y" value { name: "y:0" dtype: DT_INT64 tensor_shape { unknown_rank: true } } } } } }`), 0o600))
+		fn := prepare(t, loadDir(t, dir, &tf.SessionOptions{InterOpThreads: -1}), "")
+		x, err := tf.FromSlice([]int64{1, 0}, 2)
+		require.NoError(t, err)
+		dropped := false
+		for i := 0; i < 500 && !dropped; i++ {
+			watched := &watchedContext{Context: ctx}
+			out, err := fn.Call(watched, tf.Tensors{"x": x})
+			require.NoError(t, err)
+			out.Close()
+			dropped = !watched.asked.Load()
+		}
+		x.Close()
+		assert.Equal(t, bounded, dropped, op)
 	}
 }
 
