@@ -18,12 +18,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import make_fixtures
 import numpy as np
 import tensorflow as tf
 from tensorflow.compiler.mlir.stablehlo import stablehlo
 from tensorflow.compiler.tf2xla.python import xla
-
-import make_fixtures
 
 Inputs = dict[str, Any]
 

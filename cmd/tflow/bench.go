@@ -94,6 +94,9 @@ func (f *benchFlags) run(cmd *cobra.Command, args []string) (err error) {
 		if err != nil {
 			return err
 		}
+		if now := batcher.Status(); now.State != serve.BatchProved { // A trial needs differing inputs.
+			cmd.PrintErrf("The batcher will run these calls one by one: %v\n", now.Analysis)
+		}
 		contenders = append(contenders, &contender{name: prefix + "batched", call: batcher.Call})
 	}
 	// After an interrupt, closing the models ends the calls.

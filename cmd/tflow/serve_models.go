@@ -17,11 +17,12 @@ import (
 
 // serveModelFlags say which models to serve, and how. Those that TensorFlow Serving has keep its names.
 type serveModelFlags struct {
-	models, tags                   []string
-	configFile, batchingFile       string
-	configPollSeconds              uint32
-	batching, perVersion, optimize bool
-	budget                         time.Duration
+	models, tags      []string
+	configFile        string
+	configPollSeconds uint32
+	batching          serveBatchingFlags
+	optimize          bool
+	budget            time.Duration
 }
 
 func (f *serveModelFlags) register(cmd *cobra.Command) {
@@ -30,9 +31,7 @@ func (f *serveModelFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.configFile, "model-config-file", "", "serve the models in this TensorFlow Serving `file`")
 	flags.Uint32Var(&f.configPollSeconds, "model-config-file-poll-wait-seconds", 0, "read that file again after this many `seconds` (default: never)")
 	flags.StringSliceVar(&f.tags, "saved-model-tags", nil, "comma-separated `tags` of the meta graph (default: the only one, else serve)")
-	flags.BoolVar(&f.batching, "enable-batching", false, "merge concurrent requests")
-	flags.StringVar(&f.batchingFile, "batching-parameters-file", "", "batch by this TensorFlow Serving `file`")
-	flags.BoolVar(&f.perVersion, "enable-per-model-batching-parameters", false, "batch, and prefer a batching_params.pbtxt in a version's folder")
+	f.batching.register(flags)
 	flags.BoolVar(&f.optimize, "optimize", false, "tune each version on its warm-up requests")
 	flags.DurationVar(&f.budget, "budget", 0, "let --optimize search for this `duration` on each version (default 20s)")
 }
@@ -63,25 +62,15 @@ type modelSource struct {
 }
 
 func (f *serveModelFlags) source(log *slog.Logger, common serve.ModelConfig) (*modelSource, error) {
-	common.Tags, common.Optimize, common.BatchingPerVersion = f.tags, f.optimize, f.perVersion
+	common.Tags, common.Optimize = f.tags, f.optimize
 	if f.budget < 0 || f.budget > 0 && !f.optimize {
 		return nil, usageErrorf("--budget must be positive, and needs --optimize")
 	}
 	if f.budget > 0 {
 		common.OptimizeOptions = []optimize.Option{optimize.WithBudget(f.budget)}
 	}
-	if f.batching || f.perVersion {
-		common.Batching = &serve.BatchOptions{}
-	}
-	if f.batchingFile != "" {
-		batching, warnings, err := servingconfig.ReadBatching(f.batchingFile)
-		if err != nil {
-			return nil, fmt.Errorf("--batching-parameters-file: %w", err)
-		}
-		for _, warning := range warnings {
-			log.Warn(warning, "path", f.batchingFile)
-		}
-		common.Batching = (*serve.BatchOptions)(&batching)
+	if err := f.batching.apply(log, &common); err != nil {
+		return nil, err
 	}
 	return &modelSource{flags: f, log: log, common: common}, nil
 }

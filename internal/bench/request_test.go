@@ -185,6 +185,7 @@ func BenchmarkBatching(b *testing.B) {
 			batcher := func(fn *tf.Func) *serve.Batcher {
 				batcher, err := serve.NewBatcher(fn, serve.BatchOptions{})
 				require.NoError(b, err)
+				require.Equal(b, serve.BatchProved, batcher.Status().State, batcher.Status().Analysis)
 				b.Cleanup(func() { _ = batcher.Close() })
 				return batcher
 			}

@@ -16,7 +16,7 @@ const (
 	defaultEnqueuedBatches = 10
 )
 
-// Batching converts to serve.BatchOptions.
+// Batching holds the fields of serve.BatchOptions that a file can set.
 type Batching struct {
 	MaxBatchSize int
 	MaxWait      time.Duration

@@ -32,8 +32,12 @@ type BatchOptions struct {
 	// MaxQueue is the most rows that may wait. A call beyond that fails at once
 	// with [ErrOverloaded]. Zero means ten full batches.
 	MaxQueue int
-	// Workers is how many batches may run at once. Zero means GOMAXPROCS.
+	// Workers is how many batches, or calls that are not merged, may run at once. Zero means GOMAXPROCS.
 	Workers int
+	// AssumeIndependentRows merges calls whatever [tf.Func.AnalyzeRows] says, and
+	// with no trial. If the model does mix rows, callers get wrong answers and
+	// may see each other's data.
+	AssumeIndependentRows bool
 }
 
 // resolve checks the options, and fills in the defaults.
@@ -59,6 +63,11 @@ func (o BatchOptions) resolve() (BatchOptions, error) {
 	o.MaxQueue = cmp.Or(o.MaxQueue, defaultQueuedBatches*o.MaxBatchSize)
 	o.Workers = cmp.Or(o.Workers, runtime.GOMAXPROCS(0))
 	return o, nil
+}
+
+// shapesBatches reports whether any size or the wait is set.
+func (o *BatchOptions) shapesBatches() bool {
+	return o.MaxBatchSize != 0 || o.MaxWait != 0 || len(o.AllowedSizes) > 0 || o.MaxQueue != 0
 }
 
 // padded returns the size at which that many rows run.

@@ -15,8 +15,13 @@ type batchedCall struct {
 	inputs []block
 	// space holds the elements of small inputs.
 	space []byte
+	// usesDefaultRows is set if the call leaves out an input that has rows. The
+	// input's default would not grow with a batch, so the call must run alone.
+	usesDefaultRows bool
+	// answered, if not nil, is closed once the call has run alone, so that its caller need not wait for the rest of the batch.
+	answered chan struct{}
 
-	// A worker sets these before it closes the batch's done. With neither err nor outputs, the call is to run alone.
+	// A worker sets these before it closes answered or the batch's done. With neither err nor outputs, the call is to run alone.
 	err     error
 	outputs []block
 	// firstRow is where the call's rows begin in outputs, or wholeOutputs.
@@ -121,7 +126,7 @@ func (b *Batcher) work() {
 		b.seal(batch)
 		b.queued -= batch.rows
 		b.mu.Unlock()
-		b.run(batch.calls)
+		b.run(batch.key, batch.calls)
 		b.mu.Lock()
 		if len(batch.calls) > 1 {
 			b.crowdedAt = time.Now()
@@ -141,7 +146,7 @@ func (b *Batcher) gather(batch *batch) {
 		b.mu.Lock()
 	}
 	wait := b.options.MaxWait
-	if wait == 0 || batch.isReady {
+	if wait == 0 || batch.isReady || !b.mayMergeWith(batch.calls[0]) {
 		return
 	}
 	if len(batch.calls) == 1 && b.workers == 1 && batch.openedAt.Sub(b.crowdedAt) > min(wait, crowdMemory) {

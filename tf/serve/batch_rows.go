@@ -112,6 +112,8 @@ func (l *layout) capture(c *batchedCall, inputs tf.Tensors, key []byte, maxRows 
 			if space, err = input.read(t, space); err != nil || t.Layout() != tf.Dense {
 				return nil, false
 			}
+		} else if !l.fixed[i] {
+			c.usesDefaultRows = true
 		}
 		key = append(key, byte(input.dtype), byte(len(input.shape)))
 		common := input.shape

@@ -14,14 +14,30 @@ import (
 // which spreads the fixed cost of a run over many callers. It is safe for
 // concurrent use.
 //
-// Each output row of the model must depend on its own input row alone. A batch
-// that fails is run again in parts, so the model should have no side effects.
+// Merging is safe only if each output row depends on its own input row alone,
+// so a Batcher asks [tf.Func.AnalyzeRows]. If the graph mixes rows, calls run one
+// by one. If it shows nothing either way, calls run both merged and alone until
+// the two have agreed often enough. [Batcher.Status] says which applies.
+//
+// A batch that fails or is compared runs again in parts, so the model should have no side effects.
 type Batcher struct {
 	fn      *tf.Func
 	layout  layout
 	options BatchOptions
 	// observe, if set before the first call, gets the rows of each run, without padding.
 	observe func(rows int)
+
+	analysis tf.RowAnalysis
+	mismatch *firstMismatch
+	// trial is nil unless the graph is unproved. With it comes a comparer for each output.
+	trial     *trial
+	comparers []outputComparer
+	// onPass and onMismatch, if set before the first call, are each called at most once.
+	onPass     func()
+	onMismatch func(error)
+	// turns holds a token for each run in progress. It keeps their number within
+	// Workers when a worker runs the calls of its batch side by side.
+	turns chan struct{}
 
 	spareCalls sync.Pool
 
@@ -44,18 +60,22 @@ type Batcher struct {
 // NewBatcher returns a Batcher for fn, whose inputs and outputs must be dense
 // and whose outputs must have a first dimension of any size. An input that is a
 // scalar, or has a fixed first dimension, is not merged: only calls that agree
-// on its value share a batch.
+// on its value share a batch. A graph that mixes rows is no error.
 func NewBatcher(fn *tf.Func, options BatchOptions) (*Batcher, error) {
 	if fn == nil {
 		return nil, fail("new batcher", invalidf("the Func is nil"))
 	}
-	b := &Batcher{fn: fn, open: map[string]*batch{}}
+	b := &Batcher{fn: fn, open: map[string]*batch{}, mismatch: new(firstMismatch)}
 	var err error
 	if b.options, err = options.resolve(); err != nil {
 		return nil, fail("new batcher", err)
 	}
 	if b.layout, err = layoutOf(fn.Signature()); err != nil {
 		return nil, fail("new batcher for "+fn.Name(), err)
+	}
+	b.turns, b.analysis = make(chan struct{}, b.options.Workers), fn.AnalyzeRows()
+	if b.analysis.Verdict == tf.RowsUnproved && !options.AssumeIndependentRows {
+		b.trial, b.comparers = newTrial(), make([]outputComparer, len(b.layout.outputs))
 	}
 	return b, nil
 }
@@ -76,6 +96,9 @@ func (b *Batcher) Call(ctx context.Context, inputs tf.Tensors) (tf.Tensors, erro
 	if !ok {
 		return b.callAlone(ctx, inputs, c.rows, true)
 	}
+	if b.trial != nil || !b.mayMergeWith(c) {
+		c.answered = make(chan struct{})
+	}
 	batch, err := b.enqueue(c, key)
 	if err != nil {
 		return nil, fail("call "+b.fn.Name(), err)
@@ -83,6 +106,7 @@ func (b *Batcher) Call(ctx context.Context, inputs tf.Tensors) (tf.Tensors, erro
 	select {
 	case <-batch.done:
 		defer b.recycle(c)
+	case <-c.answered: // The worker may still read c, so it is not recycled.
 	case <-ctx.Done():
 		return nil, fail("call "+b.fn.Name(), status.OfContext(ctx))
 	}
@@ -131,7 +155,8 @@ func (b *Batcher) count(rows int) {
 type BatchStats struct {
 	// Queued is the number of rows that now count against [BatchOptions.MaxQueue].
 	Queued int
-	// Batches counts the runs of the model so far, and Rows their rows without padding.
+	// Batches counts the runs of the model so far, and Rows their rows without
+	// padding. A batch that is compared counts both merged and as its calls alone.
 	Batches, Rows int64
 }
 

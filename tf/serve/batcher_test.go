@@ -107,9 +107,14 @@ type gate struct {
 	answers []*answer
 }
 
+// newGate overrides the verdict, since these tests see batches through graphs that mix rows.
 func newGate(t *testing.T, fn *tf.Func, options BatchOptions, first map[string]any) *gate {
-	options.Workers = 1
-	g := &gate{Batcher: newBatcher(t, fn, options), t: t, opened: make(chan struct{})}
+	options.Workers, options.AssumeIndependentRows = 1, true
+	return holdWorker(t, newBatcher(t, fn, options), first)
+}
+
+func holdWorker(t *testing.T, b *Batcher, first map[string]any) *gate {
+	g := &gate{Batcher: b, t: t, opened: make(chan struct{})}
 	held := make(chan struct{})
 	hold := sync.OnceFunc(func() {
 		close(held)
@@ -154,7 +159,7 @@ func TestCallsOfOneShapeShareABatch(t *testing.T) {
 }
 
 func TestBatchesArePaddedToAllowedSizes(t *testing.T) {
-	b := newBatcher(t, lookupFunc(t), BatchOptions{AllowedSizes: []int{2, 4}})
+	b := newBatcher(t, lookupFunc(t), BatchOptions{AllowedSizes: []int{2, 4}, AssumeIndependentRows: true})
 	assert.Equal(t, answer{values: map[string]any{"y": []int64{10}, "size": []int64{2}}}, ask(t.Context(), b, withX([]int64{1})))
 	assert.Equal(t, []int64{4, 4, 4}, ask(t.Context(), b, withX([]int64{1, 2, 3})).values["size"])
 	assert.Equal(t, []int64{0, 10, 20, 30, 0}, ask(t.Context(), b, withX([]int64{0, 1, 2, 3, 0})).values["y"], "a larger call runs by itself")
@@ -247,7 +252,7 @@ func TestACallerWhoLeavesIsNotRun(t *testing.T) {
 }
 
 func TestOnlyOverlappingCallsWaitToFill(t *testing.T) {
-	options, one := BatchOptions{MaxWait: time.Hour, MaxBatchSize: 3}, withX([]int64{1})
+	options, one := BatchOptions{MaxWait: time.Hour, MaxBatchSize: 3, AssumeIndependentRows: true}, withX([]int64{1})
 	lone := newBatcher(t, lookupFunc(t), options)
 	for range 3 {
 		require.NoError(t, ask(t.Context(), lone, one).err)

@@ -5,6 +5,6 @@
 // through [Server.Model], or over TensorFlow Serving's REST API through
 // [Server.Handler]. [Server.Ready], [Server.Status] and [Server.Collector] say how it is doing.
 //
-// A [Batcher] merges concurrent calls of one signature into larger ones. A
-// Server makes its own, and one can also be used by itself.
+// A [Batcher] merges concurrent calls of one signature into larger ones, where
+// that changes no answer. A Server makes its own, and one can also be used by itself.
 package serve

@@ -86,6 +86,32 @@ func (e *Endpoint) call(ctx context.Context, m *model, inputs tf.Tensors) (tf.Te
 	return s.call(ctx, inputs)
 }
 
+// BatchStatus is [Batcher.Status] for the signature that a call would now reach.
+// It fails as [Endpoint.Call] does if there is none.
+func (e Endpoint) BatchStatus() (BatchStatus, error) {
+	s, err := e.findSignature()
+	if err != nil {
+		return BatchStatus{}, fail("batch status", err)
+	}
+	if s.batcher == nil {
+		return BatchStatus{State: BatchNotMerged, Analysis: s.fn.AnalyzeRows(), Err: s.whyNoBatcher}, nil
+	}
+	return s.batcher.Status(), nil
+}
+
+// findSignature does not count as a call in flight, so it works under overload too.
+func (e *Endpoint) findSignature() (*signature, error) {
+	m, err := e.server.find(e.model)
+	if err != nil {
+		return nil, err
+	}
+	v, err := e.pick(m, m.routes.Load())
+	if err != nil {
+		return nil, err
+	}
+	return v.signature(e.signature)
+}
+
 // routes are what a model serves at one moment. They never change.
 type routes struct {
 	latest   *version

@@ -45,7 +45,7 @@ const modelLabel = "model_name"
 
 type metrics struct {
 	server                       *Server
-	requests, loads              *prometheus.CounterVec
+	requests, loads, mismatches  *prometheus.CounterVec
 	latency, batchRows, loadTime *prometheus.HistogramVec
 }
 
@@ -63,13 +63,16 @@ func newMetrics(s *Server) *metrics {
 			prometheus.ExponentialBuckets(10, 1.8, 33), "API", "entrypoint"),
 		batchRows: histogram(":tensorflow:serving:batching_session:input_batch_size", "Rows in each batch, without padding.",
 			prometheus.ExponentialBuckets(1, 2, 14)),
-		loads:    counter("tflow_serve_loads_total", "Attempts to load a version, by status code."),
+		loads: counter("tflow_serve_loads_total", "Attempts to load a version, by status code."),
+		mismatches: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "tflow_serve_batch_mismatches_total", Help: "Versions whose batching ended because merging calls changed an answer.",
+		}, []string{modelLabel}),
 		loadTime: histogram("tflow_serve_load_seconds", "Time to load, tune and warm a version.", prometheus.ExponentialBuckets(0.01, 2, 16)),
 	}
 }
 
 func (m *metrics) vectors() []*prometheus.MetricVec {
-	return []*prometheus.MetricVec{m.requests.MetricVec, m.latency.MetricVec, m.batchRows.MetricVec, m.loads.MetricVec, m.loadTime.MetricVec}
+	return []*prometheus.MetricVec{m.requests.MetricVec, m.latency.MetricVec, m.batchRows.MetricVec, m.mismatches.MetricVec, m.loads.MetricVec, m.loadTime.MetricVec}
 }
 
 // The gauges are read at each scrape.
@@ -77,6 +80,7 @@ var (
 	availableGauge   = prometheus.NewDesc("tflow_serve_version_available", "1 for each version that takes calls.", []string{modelLabel, "version"}, nil)
 	inFlightGauge    = prometheus.NewDesc("tflow_serve_calls_in_flight", "Calls that available versions are running or queueing.", []string{modelLabel}, nil)
 	queuedGauge      = prometheus.NewDesc("tflow_serve_queued_rows", "Rows that wait in the batchers of available versions.", []string{modelLabel}, nil)
+	batchStateGauge  = prometheus.NewDesc("tflow_serve_batch_state", "1 for the state of each batcher of an available version.", []string{modelLabel, "version", "signature", "state"}, nil)
 	tensorBytesGauge = prometheus.NewDesc("tflow_native_tensor_bytes", "Native memory of the tensors that Go values own.", nil, nil)
 	objectsGauge     = prometheus.NewDesc("tflow_native_objects", "Native objects that Go values own.", nil, nil)
 	deviceGauge      = prometheus.NewDesc("tflow_device_memory_bytes", "Memory that tensors hold on a device.", []string{"device"}, nil)
@@ -87,7 +91,7 @@ func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, vector := range m.vectors() {
 		vector.Describe(out)
 	}
-	for _, gauge := range []*prometheus.Desc{availableGauge, inFlightGauge, queuedGauge, tensorBytesGauge, objectsGauge, deviceGauge, devicePeakGauge} {
+	for _, gauge := range []*prometheus.Desc{availableGauge, inFlightGauge, queuedGauge, batchStateGauge, tensorBytesGauge, objectsGauge, deviceGauge, devicePeakGauge} {
 		out <- gauge
 	}
 }
@@ -106,8 +110,11 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		for number, v := range model.routes.Load().versions {
 			gauge(availableGauge, 1, name, strconv.FormatInt(number, 10))
 			inFlight += v.users.Load() % retired
-			for _, s := range v.signatures {
-				queued += int64(s.batcher.Stats().Queued)
+			for signatureName, s := range v.signatures {
+				if s.batcher != nil {
+					queued += int64(s.batcher.Stats().Queued)
+					gauge(batchStateGauge, 1, name, strconv.FormatInt(number, 10), signatureName, string(s.batcher.state()))
+				}
 			}
 			for _, device := range v.devices {
 				devices[device] = true
@@ -141,17 +148,19 @@ func (m *metrics) forget(model string) {
 
 // modelMetrics spares a successful request any look-up by labels.
 type modelMetrics struct {
-	all       *metrics
-	name      string
-	succeeded prometheus.Counter
-	batchRows prometheus.Observer
-	latency   [apiCount]func() prometheus.Observer
+	all        *metrics
+	name       string
+	succeeded  prometheus.Counter
+	mismatches prometheus.Counter
+	batchRows  prometheus.Observer
+	latency    [apiCount]func() prometheus.Observer
 }
 
 func (m *metrics) forModel(name string) *modelMetrics {
 	model := &modelMetrics{
 		all: m, name: name,
 		succeeded: m.requests.WithLabelValues(name, status.OK.String()), batchRows: m.batchRows.WithLabelValues(name),
+		mismatches: m.mismatches.WithLabelValues(name),
 	}
 	for kind := range apiCount {
 		entrypoint := "REST"

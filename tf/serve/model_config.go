@@ -36,8 +36,13 @@ type ModelConfig struct {
 	// Batching, if set, gives a [Batcher] to each signature that can have one.
 	// The others are logged, and take their calls one by one.
 	Batching *BatchOptions
-	// BatchingPerVersion lets a batching_params.pbtxt in a version's folder take the place of Batching.
+	// BatchingPerVersion lets a batching_params.pbtxt in a version's folder take the
+	// place of Batching, except for its AssumeIndependentRows.
 	BatchingPerVersion bool
+	// BatchingNeedsFile, with BatchingPerVersion, leaves a version without that file
+	// unbatched, as TensorFlow Serving does. Batching may then set only
+	// AssumeIndependentRows, and Workers for the files that leave it out.
+	BatchingNeedsFile bool
 	// Sample is an input of the default signature. It warms up a version that has no
 	// assets.extra/tf_serving_warmup_requests. It must stay open while the model is served.
 	Sample tf.Tensors
@@ -97,6 +102,10 @@ func (c *ModelConfig) check() error {
 		return invalidf("MaxInFlight is %d, and cannot be negative", c.MaxInFlight)
 	case c.BatchingPerVersion && c.Batching == nil:
 		return invalidf("BatchingPerVersion needs Batching, for versions that have no parameters of their own")
+	case c.BatchingNeedsFile && !c.BatchingPerVersion:
+		return invalidf("BatchingNeedsFile needs BatchingPerVersion")
+	case c.BatchingNeedsFile && c.Batching.shapesBatches():
+		return invalidf("with BatchingNeedsFile, each version's file gives the sizes and the wait, so Batching cannot")
 	case len(c.OptimizeOptions) > 0 && !c.Optimize:
 		return invalidf("OptimizeOptions need Optimize")
 	}

@@ -41,24 +41,27 @@ func servingModel(t testing.TB, offset float32, entries int) []byte {
 	scores := op.Pack(s, []tf.Output{parsed[0], add(parsed[0])}, op.PackAxis(1))
 	classes := op.BroadcastTo(s, op.Const(s, []string{"low", "high"}), op.Shape(s, scores))
 
-	type infos = map[string]*tfpb.TensorInfo
-	info := func(o tf.Output, dims ...int64) *tfpb.TensorInfo {
-		shape := &tfpb.TensorShapeProto{}
-		for _, size := range dims {
-			shape.Dim = append(shape.Dim, &tfpb.TensorShapeProto_Dim{Size: size})
-		}
-		return &tfpb.TensorInfo{Encoding: &tfpb.TensorInfo_Name{Name: fmt.Sprint(o.Op.Name(), ":", o.Index)}, Dtype: tfpb.DataType(o.DataType()), TensorShape: shape}
+	return savedModelOf(t, s, map[string]*tfpb.SignatureDef{
+		"serving_default": {Inputs: infos{"x": info(x, -1)}, Outputs: infos{"y": info(y, -1)}},
+		"column":          {Inputs: infos{"x": info(column, -1, 1)}, Outputs: infos{"y": info(add(column), -1, 1)}},
+		"regress":         {Inputs: infos{"inputs": info(examples, -1)}, Outputs: infos{"outputs": info(add(parsed[0]), -1)}},
+		"classify":        {Inputs: infos{"inputs": info(examples, -1)}, Outputs: infos{"classes": info(classes, -1, 2), "scores": info(scores, -1, 2)}},
+	})
+}
+
+type infos = map[string]*tfpb.TensorInfo
+
+func info(o tf.Output, dims ...int64) *tfpb.TensorInfo {
+	shape := &tfpb.TensorShapeProto{}
+	for _, size := range dims {
+		shape.Dim = append(shape.Dim, &tfpb.TensorShapeProto_Dim{Size: size})
 	}
-	meta := &tfpb.MetaGraphDef{
-		MetaInfoDef: &tfpb.MetaGraphDef_MetaInfoDef{Tags: []string{"serve"}},
-		GraphDef:    &tfpb.GraphDef{},
-		SignatureDef: map[string]*tfpb.SignatureDef{
-			"serving_default": {Inputs: infos{"x": info(x, -1)}, Outputs: infos{"y": info(y, -1)}},
-			"column":          {Inputs: infos{"x": info(column, -1, 1)}, Outputs: infos{"y": info(add(column), -1, 1)}},
-			"regress":         {Inputs: infos{"inputs": info(examples, -1)}, Outputs: infos{"outputs": info(add(parsed[0]), -1)}},
-			"classify":        {Inputs: infos{"inputs": info(examples, -1)}, Outputs: infos{"classes": info(classes, -1, 2), "scores": info(scores, -1, 2)}},
-		},
-	}
+	return &tfpb.TensorInfo{Encoding: &tfpb.TensorInfo_Name{Name: fmt.Sprint(o.Op.Name(), ":", o.Index)}, Dtype: tfpb.DataType(o.DataType()), TensorShape: shape}
+}
+
+// savedModelOf returns a saved_model.pb with the scope's graph, which it closes.
+func savedModelOf(t testing.TB, s *op.Scope, signatures map[string]*tfpb.SignatureDef) []byte {
+	meta := &tfpb.MetaGraphDef{MetaInfoDef: &tfpb.MetaGraphDef_MetaInfoDef{Tags: []string{"serve"}}, GraphDef: &tfpb.GraphDef{}, SignatureDef: signatures}
 	require.NoError(t, s.Err())
 	defer s.Graph().Close()
 	var graph bytes.Buffer

@@ -243,17 +243,21 @@ func TestBadConfigsChangeNothing(t *testing.T) {
 	s.publish(1)
 	s.serve(ModelConfig{})
 	for want, spoil := range map[string]func(*ModelConfig){
-		"given twice":     func(c *ModelConfig) { c.Name = "first" },
-		"name must be":    func(c *ModelConfig) { c.Name = "" },
-		"path is empty":   func(c *ModelConfig) { c.BasePath = "" },
-		"is not local":    func(c *ModelConfig) { c.BasePath = "s3://bucket/m" },
-		"only one of":     func(c *ModelConfig) { c.Versions = VersionPolicy{Latest: 2, All: true} },
-		"negative number": func(c *ModelConfig) { c.Versions.Latest = -1 },
-		"only [1] are":    func(c *ModelConfig) { c.Versions.Specific, c.Labels = []int64{1}, map[string]int64{"x": 2} },
-		"MaxInFlight":     func(c *ModelConfig) { c.MaxInFlight = -1 },
-		"positive and":    func(c *ModelConfig) { c.Batching = &BatchOptions{AllowedSizes: []int{2, 1}} },
-		"needs Batching":  func(c *ModelConfig) { c.BatchingPerVersion = true },
-		"need Optimize":   func(c *ModelConfig) { c.OptimizeOptions = []optimize.Option{optimize.ForThroughput(2)} },
+		"given twice":              func(c *ModelConfig) { c.Name = "first" },
+		"name must be":             func(c *ModelConfig) { c.Name = "" },
+		"path is empty":            func(c *ModelConfig) { c.BasePath = "" },
+		"is not local":             func(c *ModelConfig) { c.BasePath = "s3://bucket/m" },
+		"only one of":              func(c *ModelConfig) { c.Versions = VersionPolicy{Latest: 2, All: true} },
+		"negative number":          func(c *ModelConfig) { c.Versions.Latest = -1 },
+		"only [1] are":             func(c *ModelConfig) { c.Versions.Specific, c.Labels = []int64{1}, map[string]int64{"x": 2} },
+		"MaxInFlight":              func(c *ModelConfig) { c.MaxInFlight = -1 },
+		"positive and":             func(c *ModelConfig) { c.Batching = &BatchOptions{AllowedSizes: []int{2, 1}} },
+		"needs Batching":           func(c *ModelConfig) { c.BatchingPerVersion = true },
+		"needs BatchingPerVersion": func(c *ModelConfig) { c.BatchingNeedsFile = true },
+		"so Batching cannot": func(c *ModelConfig) {
+			c.Batching, c.BatchingPerVersion, c.BatchingNeedsFile = &BatchOptions{MaxQueue: 1}, true, true
+		},
+		"need Optimize": func(c *ModelConfig) { c.OptimizeOptions = []optimize.Option{optimize.ForThroughput(2)} },
 	} {
 		config := ModelConfig{Name: "second", BasePath: s.base}
 		spoil(&config)
@@ -325,6 +329,16 @@ func TestBatchingPerVersion(t *testing.T) {
 	s.serve(ModelConfig{Batching: &BatchOptions{MaxBatchSize: 3}, BatchingPerVersion: true})
 	assert.Equal(t, 7, size())
 	assert.Contains(t, s.logs.String(), "thread_pool_name has no effect")
+	needsFile := ModelConfig{Batching: &BatchOptions{Workers: 37}, BatchingPerVersion: true, BatchingNeedsFile: true}
+	s.serve(needsFile)
+	assert.Equal(t, []int{7, 37}, []int{size(), s.batcher("").options.Workers})
+
+	s.remove(1, batchingFile)
+	s.serve(needsFile)
+	assert.Nil(t, s.batcher(""))
+	assert.Contains(t, s.logs.String(), "no batching parameters of its own")
+	s.serve(ModelConfig{Batching: &BatchOptions{MaxBatchSize: 3}, BatchingPerVersion: true})
+	assert.Equal(t, 3, size())
 }
 
 func TestNilAndZeroValuesGiveErrors(t *testing.T) {
@@ -332,7 +346,8 @@ func TestNilAndZeroValuesGiveErrors(t *testing.T) {
 		_, callErr := s.Model("m").Call(t.Context(), nil)
 		_, statusErr := s.Status("m")
 		_, handlerErr := s.Handler(HandlerOptions{})
-		for _, err := range []error{callErr, statusErr, handlerErr, s.Ready(), s.Sync(t.Context()), s.Configure()} {
+		_, batchErr := s.Model("m").BatchStatus()
+		for _, err := range []error{callErr, batchErr, statusErr, handlerErr, s.Ready(), s.Sync(t.Context()), s.Configure()} {
 			require.ErrorIs(t, err, tf.InvalidArgument)
 		}
 		assert.Empty(t, s.Sessions())

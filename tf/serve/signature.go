@@ -12,6 +12,8 @@ type signature struct {
 	fn      *tf.Func
 	info    tf.Signature
 	batcher *Batcher
+	// whyNoBatcher is set if batcher is nil.
+	whyNoBatcher error
 	// unchecked is fn for dense inputs of any shape.
 	unchecked *tf.Func
 	err       error

@@ -33,6 +33,8 @@ type version struct {
 	main *signature
 	// devices are the session's, other than CPUs.
 	devices []string
+	// mismatch is shared with earlier loads of the same files.
+	mismatch *firstMismatch
 
 	users   atomic.Int64
 	drained chan struct{}

@@ -3,19 +3,15 @@ package serve
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/tflow-go/tflow/internal/savedmodel"
-	"github.com/tflow-go/tflow/internal/servingconfig"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/tf"
 )
-
-const batchingFile = "batching_params.pbtxt"
 
 // load makes the version ready for calls. After an error it still needs its free.
 func (v *version) load(ctx context.Context, s *Server, metrics *modelMetrics) error {
@@ -73,26 +69,6 @@ func (v *version) inspect() error {
 	return nil
 }
 
-func (v *version) batchOptions() (*BatchOptions, error) {
-	path := filepath.Join(v.dir, batchingFile)
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return v.config.Batching, nil
-	}
-	if !v.config.BatchingPerVersion {
-		v.log.Warn("not reading the version's batching parameters, since per-version batching is off", "path", path)
-		return v.config.Batching, nil
-	}
-	read, warnings, err := servingconfig.ReadBatching(path)
-	if err != nil {
-		return nil, err
-	}
-	for _, warning := range warnings {
-		v.log.Warn(warning, "path", path)
-	}
-	options, err := BatchOptions(read).resolve()
-	return &options, status.Wrapf(err, "%s", path)
-}
-
 // prepareSignatures fails only if none can be called.
 func (v *version) prepareSignatures(batching *BatchOptions, metrics *modelMetrics) error {
 	v.signatures = map[string]*signature{}
@@ -104,15 +80,7 @@ func (v *version) prepareSignatures(batching *BatchOptions, metrics *modelMetric
 			v.log.Warn("a signature cannot be called", "signature", name, "error", s.err)
 			continue
 		}
-		if batching == nil {
-			continue
-		}
-		var err error
-		if s.batcher, err = NewBatcher(s.fn, *batching); err != nil {
-			v.log.Warn("serving a signature without batching", "signature", name, "reason", err)
-			continue
-		}
-		s.batcher.observe = func(rows int) { metrics.batchRows.Observe(float64(rows)) }
+		v.addBatcher(s, batching, metrics)
 	}
 	if len(v.signatures) == 0 {
 		return status.Errorf(status.FailedPrecondition, "the model in %s has no signatures; export it with some", v.dir)

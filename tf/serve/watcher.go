@@ -175,6 +175,10 @@ func (w *watcher) load(ctx context.Context, number int64, dir string, stamp stam
 		failedState = Ended
 	}
 	v := &version{number: number, dir: dir, stamp: stamp, config: w.config, log: w.log.With("version", number), drained: make(chan struct{})}
+	v.mismatch = new(firstMismatch)
+	if old != nil && old.stamp == stamp {
+		v.mismatch = old.mismatch // New settings do not make the same graph safe to batch.
+	}
 	v.log.Info("loading", "path", dir)
 	err := v.load(ctx, w.server, w.metrics)
 	if err == nil && stampOf(dir) != stamp {
