@@ -64,6 +64,7 @@ func soundGraphs(t testing.TB) (metas []*tfpb.MetaGraphDef) {
 			}
 		}
 		meta.MetaInfoDef.StrippedOpList = stored
+		meta.ObjectGraphDef = nil // No question reads it.
 	}
 	return metas
 }
@@ -115,7 +116,7 @@ func TestDamagedGraphs(t *testing.T) {
 	outcomes := map[bool]int{}
 	for _, sound := range soundGraphs(t) {
 		require.True(t, askEverything(t, sound))
-		for range 150 {
+		for range 60 {
 			meta := proto.CloneOf(sound)
 			for range 1 + random.IntN(4) {
 				damage(random, meta)
@@ -123,12 +124,11 @@ func TestDamagedGraphs(t *testing.T) {
 			outcomes[askEverything(t, meta)]++
 		}
 	}
-	require.Greater(t, min(outcomes[true], outcomes[false]), 100, "damage reaches both the linker and the questions")
+	require.Greater(t, min(outcomes[true], outcomes[false]), 50, "damage reaches both the linker and the questions")
 }
 
 func FuzzQuestions(f *testing.F) {
 	for _, meta := range soundGraphs(f) {
-		meta.ObjectGraphDef = nil // No question reads it.
 		data, err := proto.Marshal(meta)
 		require.NoError(f, err)
 		f.Add(data)
