@@ -70,6 +70,22 @@ func TestShowJSON(t *testing.T) {
 	assert.Equal(t, "int32", ragged.Components[2].DType)
 }
 
+func TestShowSaysWhetherCallsAreBatched(t *testing.T) {
+	for fixture, line := range map[string]string{
+		"rowwise_dense":      "Batching: yes. Rows are independent",
+		"rowwise_ragged_sum": `Batching: after a trial. Rows are unproved at node "StringSplit/StringSplitV2" (StringSplitV2)`,
+		"mixes_listwise":     `Batching: no. Rows are mixed at node "Softmax" (Softmax): it works along the batch axis`,
+	} {
+		assert.Contains(t, inspect(t, "show", tftest.Fixture(fixture)), line)
+	}
+	rows := func(dir string) shownRows {
+		return inspectJSON[showReport](t, "show", dir)[0].Signatures["serving_default"].Rows
+	}
+	assert.Equal(t, shownRows{Verdict: "mixed", Node: "Softmax", Op: "Softmax", Reason: "it works along the batch axis"}, rows(tftest.Fixture("mixes_listwise")))
+	// The export does not store the definitions of the ops in its loop.
+	assert.Equal(t, shownRows{Verdict: "independent"}, rows(filepath.Join(tftest.ReferenceModel(t, "lstm"), "model")))
+}
+
 func TestShowNarrows(t *testing.T) {
 	dir := tftest.Fixture("tf1")
 	assert.Len(t, inspectJSON[showReport](t, "show", "--dir", dir, "--all"), 2)

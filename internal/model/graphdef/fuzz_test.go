@@ -25,6 +25,9 @@ func askEverything(t *testing.T, meta *tfpb.MetaGraphDef) (linked bool) {
 	model.RestoresState()
 	model.UnrestoredVariables()
 	model.BoundedCost()
+	for _, signature := range meta.GetSignatureDef() {
+		require.Len(t, model.Rows(signature), len(signature.GetOutputs()))
+	}
 	_ = graphdef.CheckCalls(meta.GetGraphDef().GetLibrary())
 	serial := model.CheckSerial()
 	entries, err := model.EntryPoints()

@@ -10,6 +10,12 @@ func (s *rowStep) gather() []*traced {
 	if picked := s.gatherInts(); picked != nil {
 		return only(picked)
 	}
+	if index := s.input(0); index.kind == acrossRows && index.isRaggedIndex() && s.input(1).isRaggedIndex() {
+		// Some of a tensor's indices are still those of its rows, whatever chose them.
+		s.claimAll(0, 2)
+		s.ownLineage = true
+		return only(s.someOf(index))
+	}
 	params, paired := s.data(0), s.node.Attr("batch_dims").GetI()
 	var axis int
 	if s.node.Is("GatherV2") {

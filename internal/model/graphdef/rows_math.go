@@ -71,7 +71,10 @@ func (s *rowStep) broadcastOpenRank(a, b *traced) *traced {
 // selectRows is for the first Select, in which a vector of conditions picks along the first axis.
 func (s *rowStep) selectRows() []*traced {
 	condition, choices := s.data(0), s.broadcast(s.data(1), s.data(2))
-	if condition.isRank(1) && choices.hasRank() && len(choices.dims) > 1 {
+	if !condition.isRank(0) && !choices.hasRank() && condition.openRank != choices.openRank {
+		return s.fail(rankUnknown)
+	}
+	if condition.isRank(1) && len(choices.dims) > 1 {
 		condition = s.splice(condition, 1, 1, slices.Repeat([]dim{oneDim}, len(choices.dims)-1)...)
 	}
 	return only(s.broadcast(condition, choices))

@@ -50,6 +50,25 @@ func (s *rowStep) newIndex(from lineage, rows dim) *traced {
 	return s.mixed(&rowCause{s.node, "its indices, row splits or shape describe the whole batch"}, from)
 }
 
+// someOf returns a part of a tensor of indices, which may leave a row empty.
+func (s *rowStep) someOf(index *traced) *traced {
+	from := index.lineage
+	from.noEmptyRow = false
+	return s.newIndex(from, index.raggedRows)
+}
+
+// cumulativeSum also knows the way in which row splits are made from row lengths.
+func (s *rowStep) cumulativeSum() []*traced {
+	t := s.input(0)
+	if !t.batchesOn(0) || !t.isRank(1) || !isIndexType(s.node.Attr("T").GetType()) {
+		return alongAxesIn(1)(s)
+	}
+	s.ownLineage, s.unproved = true, throughRagged
+	splits := s.regrouped("splits", s.claim(0).lineage, t.dims[0], nil)
+	splits.mixedAt.reason = alongBatchAxis
+	return only(splits)
+}
+
 // flatValues returns ragged values whose dimensions after the first are those of like.
 func (s *rowStep) flatValues(from lineage, like *traced) *traced {
 	t := rowsFirst(flatDim)

@@ -35,8 +35,18 @@ func (s *rowStep) split() []*traced {
 }
 
 func (s *rowStep) splitBySizes() (outputs []*traced) {
-	t, axis := s.axis(s.data(0), 2)
 	sizes := s.input(1).ints
+	if rest := s.input(0).ints; rest != nil && s.input(0).isRank(1) && len(sizes) == s.node.NumOutputs() && allFixed(sizes) {
+		for _, size := range sizes {
+			if size.factor < 0 || size.factor > int64(len(rest)) {
+				return s.fail(usesBatchSize)
+			}
+			outputs, rest = append(outputs, tracedVector(rest[:size.factor])), rest[size.factor:]
+		}
+		s.claim(0)
+		return outputs
+	}
+	t, axis := s.axis(s.data(0), 2)
 	for i := range s.node.NumOutputs() {
 		size := s.newDim()
 		if i < len(sizes) && sizes[i].isFixed() && sizes[i].factor >= 0 {

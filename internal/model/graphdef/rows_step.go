@@ -310,7 +310,7 @@ func (s *rowStep) splice(t *traced, first, end int, with ...dim) *traced {
 	if s.failed() {
 		return t
 	}
-	if first < 0 || end > len(t.dims) {
+	if first < 0 || first > end || end > len(t.dims) {
 		s.fail("its input has too few dimensions")
 		return t
 	}
