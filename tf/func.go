@@ -22,7 +22,7 @@ type Func struct {
 	inputs, outputs []entry
 	plan            capi.Plan
 	router          *router
-	shortcut        *shortcut
+	shortcuts       []shortcut
 }
 
 // An entry is an input or output, with its tensors found in the graph.
@@ -62,7 +62,7 @@ func (m *SavedModel) Func(name string) (*Func, error) {
 	}
 	f.plan = capi.Plan{Feeds: portsOf(f.inputs), Fetches: portsOf(f.outputs), Warm: new(atomic.Bool)}
 	f.router = f.newRouter()
-	if f.shortcut, err = f.newShortcut(); err != nil {
+	if f.shortcuts, err = f.newShortcuts(true); err != nil {
 		return nil, fail(fmt.Sprintf("prepare signature %q", name), err)
 	}
 	return f, nil
@@ -138,7 +138,10 @@ func (f *Func) Select(outputs ...string) (*Func, error) {
 	selected.plan.Fetches, selected.plan.Warm = portsOf(selected.outputs), new(atomic.Bool)
 	selected.router = selected.newRouter()
 	if len(selected.outputs) < len(f.outputs) {
-		selected.shortcut = nil // It computes every output.
+		var err error
+		if selected.shortcuts, err = selected.newShortcuts(false); err != nil {
+			return nil, fail("select outputs", err)
+		}
 	}
 	return &selected, nil
 }
@@ -179,7 +182,7 @@ func (f *Func) call(ctx context.Context, inputs Tensors, options []RunOption) (T
 		return nil, err
 	}
 	if err := f.start(ctx, r, options); err != nil {
-		if f.shortcut != nil && declined(err) {
+		if f.shortcuts != nil && declined(err) {
 			return f.callWithoutShortcut(ctx, inputs, options)
 		}
 		return nil, err
@@ -199,9 +202,7 @@ func (f *Func) call(ctx context.Context, inputs Tensors, options []RunOption) (T
 }
 
 func (f *Func) start(ctx context.Context, r *run, options []RunOption) error {
-	if f.shortcut != nil && f.shortcut.takes(r) {
-		f = f.shortcut.compiled
-	}
+	f = f.fastestFor(r)
 	if f.router == nil || len(options) > 0 {
 		return r.start(ctx, f.session, &f.plan, options)
 	}

@@ -8,59 +8,94 @@ import (
 
 	"github.com/tflow-go/tflow/internal/capi"
 	"github.com/tflow-go/tflow/internal/tuning"
+	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
 func init() {
-	tuning.Load = func(dir string, tags []string, options any, shortcut *tuning.Shortcut, cleanUp func()) (any, error) {
+	tuning.Load = func(dir string, tags []string, options any, shortcuts []tuning.Shortcut, cleanUp func()) (any, error) {
 		model, err := loadSavedModel(dir, tags, options.(*SessionOptions), cleanUp)
 		if err == nil {
-			model.Session.shortcut = shortcut
+			model.Session.shortcuts = shortcuts
 		}
 		return model, err
 	}
 }
 
-// A shortcut is the compiled form of a Func, which package optimize made for
-// inputs of a few shapes. Others take the usual path, so nothing is compiled while serving.
+// A shortcut is a faster form of a Func, which package optimize made for
+// ordinary inputs. A compiled one serves only a few shapes, so that nothing is compiled while serving.
 type shortcut struct {
-	compiled *Func
-	// shapes has, for each kind of call, the shapes of the inputs in the Func's order.
+	fn *Func
+	// shapes has, for each kind of call, the shapes of the inputs in the Func's order. It is nil if any will do.
 	shapes [][][]int64
+	// dtypes are those of the tensors that a run feeds.
+	dtypes []tfpb.DataType
 }
 
-// newShortcut returns nil if the session has none for f.
-func (f *Func) newShortcut() (*shortcut, error) {
-	given, graph := f.session.shortcut, f.session.graph
-	if given == nil || given.Signature != f.name {
-		return nil, nil
-	}
-	compiled := *f
-	compiled.plan.Fetches, compiled.plan.Warm = nil, new(atomic.Bool)
-	err := graph.use(func(native capi.Graph) error {
-		for _, e := range f.outputs {
-			parts, _ := e.info.denseParts() // They have been resolved once.
-			for _, part := range parts {
-				port, err := graph.findPort(native, given.Outputs[part.Name])
-				if err != nil {
-					return err
-				}
-				compiled.plan.Fetches = append(compiled.plan.Fetches, port)
-			}
+// newShortcuts prepares those that the session has for f. A compiled call
+// computes every output, so it is left out unless f fetches them all.
+func (f *Func) newShortcuts(allOutputs bool) (shortcuts []shortcut, err error) {
+	for _, given := range f.session.shortcuts {
+		if given.Signature != f.name || given.Shapes != nil && !allOutputs {
+			continue
 		}
-		return nil
-	})
-	if compiled.router = f.newRouter(); compiled.router != nil {
-		compiled.router.boundedCost = true
+		var s shortcut
+		if s.fn, err = f.fetching(given.Outputs); err != nil {
+			return nil, err
+		}
+		if s.fn.router != nil && given.Bounded {
+			s.fn.router.boundedCost = true
+		}
+		for _, shapes := range given.Shapes {
+			s.shapes = append(s.shapes, mapSlice(f.inputs, func(e entry) []int64 { return shapes[e.key] }))
+		}
+		for _, part := range partsOf(f.inputs) {
+			s.dtypes = append(s.dtypes, tfpb.DataType(part.DType))
+		}
+		shortcuts = append(shortcuts, s)
 	}
-	return &shortcut{&compiled, mapSlice(given.Shapes, func(shapes map[string][]int64) [][]int64 {
-		return mapSlice(f.inputs, func(e entry) []int64 { return shapes[e.key] })
-	})}, err
+	return shortcuts, nil
 }
 
-// takes reports whether the run's inputs have shapes that were compiled.
-func (s *shortcut) takes(r *run) bool {
-	return slices.ContainsFunc(s.shapes, func(shapes [][]int64) bool {
+// fetching returns a copy of f that fetches other tensors in place of its outputs.
+func (f *Func) fetching(replacements map[string]string) (*Func, error) {
+	other, graph := *f, f.session.graph
+	other.plan.Warm, other.router, other.shortcuts = new(atomic.Bool), f.newRouter(), nil
+	err := graph.use(func(native capi.Graph) (err error) {
+		other.plan.Fetches, err = tryMapSlice(partsOf(f.outputs), func(part TensorInfo) (capi.Port, error) {
+			return graph.findPort(native, replacements[part.Name])
+		})
+		return err
+	})
+	return &other, err
+}
+
+func partsOf(entries []entry) (all []TensorInfo) {
+	for _, e := range entries {
+		parts, _ := e.info.denseParts() // They have been resolved once.
+		all = append(all, parts...)
+	}
+	return all
+}
+
+// fastestFor returns the first shortcut that suits the run's inputs, or else f.
+func (f *Func) fastestFor(r *run) *Func {
+	for i := range f.shortcuts {
+		if s := &f.shortcuts[i]; s.takesShapes(r) && s.takesValues(r) {
+			return s.fn
+		}
+	}
+	return f
+}
+
+func (s *shortcut) takesShapes(r *run) bool {
+	return s.shapes == nil || slices.ContainsFunc(s.shapes, func(shapes [][]int64) bool {
 		return slices.EqualFunc(r.held, shapes, func(b *buffer, shape []int64) bool { return slices.Equal(b.shape, shape) })
+	})
+}
+
+func (s *shortcut) takesValues(r *run) bool {
+	return slices.EqualFunc(r.held, s.dtypes, func(b *buffer, dtype tfpb.DataType) bool {
+		return tuning.IsOrdinary(dtype, b.bytes())
 	})
 }
 
@@ -71,6 +106,6 @@ func declined(err error) bool {
 
 func (f *Func) callWithoutShortcut(ctx context.Context, inputs Tensors, options []RunOption) (Tensors, error) {
 	general := *f
-	general.shortcut = nil
+	general.shortcuts = nil
 	return general.call(ctx, inputs, options)
 }

@@ -56,8 +56,8 @@ type Session struct {
 	// boundedCost and rows are known only of a SavedModel.
 	boundedCost graphdef.BoundedCost
 	rows        map[rowsKey]graphdef.RowFinding
-	// shortcut is set only by package optimize.
-	shortcut *tuning.Shortcut
+	// shortcuts are set only by package optimize.
+	shortcuts []tuning.Shortcut
 }
 
 // NewSession returns a session on a graph, which may go on growing. Close it when done.

@@ -99,8 +99,13 @@ func call(t *testing.T, model *tf.SavedModel, signature string, inputs tf.Tensor
 // opsRun counts the op types that TensorFlow executes for a call, outside functions.
 func opsRun(t *testing.T, model *tf.SavedModel, signature string, inputs tf.Tensors) map[string]int {
 	t.Helper()
+	return opsRunBy(t, funcOf(t, model, signature), inputs)
+}
+
+func opsRunBy(t *testing.T, fn *tf.Func, inputs tf.Tensors) map[string]int {
+	t.Helper()
 	var trace tfpb.RunMetadata
-	outputs, err := funcOf(t, model, signature).CallWith(t.Context(), inputs, tf.WithTrace(&trace))
+	outputs, err := fn.CallWith(t.Context(), inputs, tf.WithTrace(&trace))
 	require.NoError(t, err)
 	require.NoError(t, outputs.Close())
 	ops := map[string]int{}

@@ -44,6 +44,7 @@ func load(ctx context.Context, dir string, sample tf.Tensors, opts []Option) (*t
 	go func() {
 		defer close(done)
 		model, failure = s.run(ctx, dir)
+		closeProbes(s.probes)
 	}()
 	select {
 	case <-done:
@@ -68,7 +69,8 @@ func load(ctx context.Context, dir string, sample tf.Tensors, opts []Option) (*t
 //
 // A plan's outputs were checked for one graph, one set of weights and one
 // version of TensorFlow. For any other, the error's code is
-// [tf.FailedPrecondition]: call [Load] again.
+// [tf.FailedPrecondition]: call [Load] again. A change in the plan that is now
+// known to alter this model's answers is left out.
 func Apply(dir string, plan *Plan, opts ...Option) (*tf.SavedModel, error) {
 	model, err := apply(dir, plan, opts)
 	return model, fail("apply plan", err)
@@ -89,17 +91,23 @@ func apply(dir string, plan *Plan, opts []Option) (*tf.SavedModel, error) {
 	if err != nil {
 		return nil, err
 	}
-	if v := plan.file.Variant; v.Frozen || v.Serial {
+	if v := plan.file.Variant; v.Frozen || v.Serial || v.NoRemapping {
 		if err := s.study(); err != nil {
 			return nil, err
 		}
 	}
-	model, err := s.loadVariant(plan.file.Variant)
+	d, err := s.draftSound(plan.file.Variant)
 	if err != nil {
 		return nil, err
 	}
+	model, err := s.load(d)
+	if err != nil {
+		return nil, err
+	}
+	// Made-up inputs are safe only for a signature that has no effects, and takes a bounded time.
+	canRun := len(d.shortcuts) > 0 && d.shortcuts[0].Bounded
 	for _, shapes := range s.shapes {
-		if err := compile(model, s.signature, shapes); err != nil {
+		if err := compile(model, s.signature, shapes, canRun); err != nil {
 			_ = model.Close()
 			return nil, status.Wrapf(err, "compile for %v", shapes)
 		}
@@ -146,35 +154,39 @@ func (s *source) study() error {
 	return nil
 }
 
-// compile makes XLA compile now, and not during a request. What XLA compiles has no effects, so zeros do no harm.
-func compile(model *tf.SavedModel, signature string, shapes inputShapes) error {
+// compile checks a plan's shapes. If the signature can be run, it makes XLA compile for them now, and not during a request.
+func compile(model *tf.SavedModel, signature string, shapes inputShapes, canRun bool) error {
 	fn, err := model.Func(signature)
 	if err != nil {
 		return err
 	}
-	inputs, infos := tf.Tensors{}, fn.Signature().Inputs
-	defer inputs.Close()
+	infos := fn.Signature().Inputs
 	if !slices.Equal(slices.Sorted(maps.Keys(shapes)), slices.Sorted(maps.Keys(infos))) {
 		return invalidf("the plan's inputs are not the signature's")
 	}
 	for name, info := range infos {
+		if !info.Shape.Accepts(shapes[name]) {
+			return invalidf("the plan has shape %v for input %q, and the signature takes %v", shapes[name], name, info.Shape)
+		}
+	}
+	if !canRun {
+		return nil
+	}
+	inputs := tf.Tensors{}
+	defer inputs.Close()
+	for name, info := range infos {
 		if inputs[name], err = tf.Zeros(info.DType, shapes[name]...); err != nil {
+			return err
+		}
+		// Ones pass more guards than zeros do, and a guard that fails keeps the later regions from being compiled.
+		if err := edit(inputs[name], allOnes); err != nil {
 			return err
 		}
 	}
 	outputs, err := fn.Call(context.Background(), inputs)
 	_ = outputs.Close()
-	if tf.CodeOf(err) == tf.InvalidArgument && isShaped(infos, shapes) {
-		return nil // Zeros led to an index out of range, which was found after compiling.
+	if tf.CodeOf(err) == tf.InvalidArgument {
+		return nil // The model refuses these values, as with an index out of range.
 	}
 	return err
-}
-
-func isShaped(infos map[string]tf.TensorInfo, shapes inputShapes) bool {
-	for name, info := range infos {
-		if !info.Shape.Accepts(shapes[name]) {
-			return false
-		}
-	}
-	return true
 }

@@ -1,12 +1,15 @@
 package optimize
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
 
 	"github.com/tflow-go/tflow/internal/status"
+	"github.com/tflow-go/tflow/internal/tuning"
 	"github.com/tflow-go/tflow/tf"
+	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
 // A probe is a call, with the outputs that the original gave for it, or else its error.
@@ -141,14 +144,23 @@ func cycle[T any](items []T, rows, wanted int64) []T {
 	return slices.Repeat(items, int((wanted-1)/rows+1))[:int64(len(items))/rows*wanted]
 }
 
-// shapesOf returns nil unless the inputs are dense and all there.
+// shapesOf returns nil unless the inputs are dense, ordinary and all there, as those of a compiled call are.
 func shapesOf(signature tf.Signature, inputs tf.Tensors) inputShapes {
 	shapes := inputShapes{}
 	for name := range signature.Inputs {
-		if inputs[name] == nil || inputs[name].Layout() != tf.Dense {
+		if inputs[name] == nil || inputs[name].Layout() != tf.Dense || !isOrdinary(inputs[name]) {
 			return nil
 		}
 		shapes[name] = append([]int64{}, inputs[name].Shape()...)
 	}
 	return shapes
+}
+
+func isOrdinary(t *tf.Tensor) bool {
+	if t.DataType() == tf.String {
+		return true
+	}
+	var contents bytes.Buffer
+	_, err := t.WriteContentsTo(&contents)
+	return err == nil && tuning.IsOrdinary(tfpb.DataType(t.DataType()), contents.Bytes())
 }

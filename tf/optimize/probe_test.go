@@ -19,6 +19,7 @@ func searched(t *testing.T, dir string, sample tf.Tensors, opts ...Option) *sear
 	probes, err := newProbes(append([]tf.Tensors{sample}, o.samples...))
 	require.NoError(t, err)
 	s := &search{options: o, probes: probes, deadline: time.Now()}
+	t.Cleanup(func() { closeProbes(s.probes) })
 	model, err := s.run(t.Context(), dir)
 	require.NoError(t, err)
 	require.NoError(t, model.Close())

@@ -34,6 +34,8 @@ type contestant struct {
 	model *tf.SavedModel
 	fn    *tf.Func
 	crew  *crew
+	// notCompiled is that of its draft.
+	notCompiled []string
 	// keep ends the watch that closes the model when the search's context ends.
 	keep func() bool
 	// took is the time of a call, and speedUp is against the original.
@@ -55,9 +57,7 @@ func (c *contestant) close() {
 	_ = c.model.Close()
 }
 
-// run closes the probes.
 func (s *search) run(ctx context.Context, dir string) (_ *tf.SavedModel, err error) {
-	defer func() { closeProbes(s.probes) }()
 	if s.source, err = openSource(dir, s.tags, s.options); err != nil {
 		return nil, err
 	}
@@ -108,6 +108,9 @@ func (s *search) tune(ctx context.Context) error {
 		return err
 	}
 	s.explore(ctx)
+	if len(s.best.notCompiled) > 0 {
+		s.notef("XLA compiles only part of the signature: %s", summary(errors.New(strings.Join(s.best.notCompiled, "; "))))
+	}
 	if s.best.Serial {
 		s.notef("the serial executor records no times for operations; to profile them, load the model without it")
 	}
@@ -140,7 +143,7 @@ func (s *search) enter(ctx context.Context, v variant, d draft) (*contestant, er
 		return nil, err
 	}
 	// Closing stops even a loop on the calling thread, so calls need no context of their own.
-	c := &contestant{variant: v, model: model, speedUp: 1, keep: context.AfterFunc(ctx, func() { _ = model.Close() })}
+	c := &contestant{variant: v, model: model, notCompiled: d.notCompiled, speedUp: 1, keep: context.AfterFunc(ctx, func() { _ = model.Close() })}
 	if c.fn, err = model.Func(s.source.signature); err != nil {
 		c.close()
 		return nil, err

@@ -33,6 +33,34 @@ func (s *search) recordProbes() error {
 			s.compileFor(shapes)
 		}
 	}
+	return s.addEdgeProbes()
+}
+
+// addEdgeProbes puts edge values into those of the sample's inputs whose values cannot make a call hang or crash.
+func (s *search) addEdgeProbes() error {
+	sample, free := s.probes[0].inputs, s.source.analysis.FreeInputs(s.source.signature)
+	var edited, kept []string
+	for _, key := range slices.Sorted(maps.Keys(sample)) {
+		if slices.Contains(free, key) {
+			edited = append(edited, key)
+		} else if _, isNumber := editableTypes[sample[key].DataType()]; isNumber {
+			kept = append(kept, key)
+		}
+	}
+	if len(kept) > 0 {
+		s.notef("no edge values were tried for the inputs %q, which are sparse or ragged, or may decide a size, a loop or what is stored", kept)
+	}
+	for _, c := range edgeCases {
+		inputs, err := c.apply(sample, edited)
+		if err != nil {
+			return err
+		}
+		if inputs != nil {
+			p := probe{name: "the sample with " + c.name, inputs: inputs, generated: true}
+			p.record(s.best.fn)
+			s.probes = append(s.probes, p)
+		}
+	}
 	return nil
 }
 

@@ -31,7 +31,7 @@ type source struct {
 	signature   string
 	// shapes are those that XLA compiles for.
 	shapes []inputShapes
-	// The rest is learnt from the original, for the variants that are frozen or serial.
+	// The rest is learnt from the original, for the variants that depend on its graph.
 	devices  int
 	analysis *rewrite.Model
 	values   map[string]*tfpb.TensorProto
@@ -91,9 +91,20 @@ func (s *source) analyze(original *tf.SavedModel) error {
 type draft struct {
 	options *tf.SessionOptions
 	// meta is nil if the graph is the original.
-	meta     *tfpb.MetaGraphDef
-	shortcut *tuning.Shortcut
+	meta      *tfpb.MetaGraphDef
+	shortcuts []tuning.Shortcut
+	// notCompiled says why parts of an XLA variant are left to TensorFlow's kernels.
+	notCompiled []string
 }
+
+// An unsoundError says that a variant has a change which would do nothing, or could give wrong answers.
+type unsoundError struct {
+	error
+	// instead is the variant without that change.
+	instead variant
+}
+
+func (e unsoundError) Unwrap() error { return e.error }
 
 // draft finds what is wrong with a variant, as far as that can be done without loading it.
 func (s *source) draft(v variant) (d draft, err error) {
@@ -108,6 +119,13 @@ func (s *source) draft(v variant) (d draft, err error) {
 			return d, err
 		}
 	}
+	instead := v
+	if v.NoRemapping {
+		if err := s.analysis.CheckNoRemapping(); err != nil {
+			instead.NoRemapping = false
+			return d, unsoundError{err, instead}
+		}
+	}
 	if !v.Frozen {
 		return d, nil
 	}
@@ -119,23 +137,34 @@ func (s *source) draft(v variant) (d draft, err error) {
 		if folded, err := graph.Fold(s.evaluate); err != nil {
 			return d, err
 		} else if folded == 0 {
-			return d, errNoChange
+			instead.Folded = false
+			return d, unsoundError{errNoChange, instead}
 		}
 	}
 	if v.XLA {
 		if len(s.shapes) == 0 {
-			return d, status.Errorf(status.Unimplemented, "the sample has sparse or ragged inputs, or leaves some out")
+			return d, status.Errorf(status.Unimplemented, "the sample has sparse or ragged inputs, leaves some out, or has NaN, infinite or huge values")
 		}
-		d.shortcut = &tuning.Shortcut{Signature: s.signature, Shapes: s.shapes}
-		if d.shortcut.Outputs, err = graph.Compile(s.shapes); err != nil {
-			return d, err
+		if d.notCompiled, err = graph.Compile(s.shapes); err != nil {
+			instead.XLA = false
+			return d, unsoundError{err, instead}
 		}
 	}
-	d.meta = graph.MetaGraph()
+	d.meta, d.shortcuts = graph.MetaGraph(), graph.Shortcuts()
 	if size := int64(proto.Size(d.meta)); size > s.limits.graph {
 		return d, status.Errorf(status.ResourceExhausted, "its graph would have %d bytes, and the limit is %d", size, s.limits.graph)
 	}
 	return d, nil
+}
+
+// draftSound leaves out of a variant the changes that are unsound. A stored plan may
+// have some, if the tflow that made it knew less about where answers differ.
+func (s *source) draftSound(v variant) (draft, error) {
+	d, err := s.draft(v)
+	if unsound := (unsoundError{}); errors.As(err, &unsound) {
+		return s.draftSound(unsound.instead)
+	}
+	return d, err
 }
 
 func (s *source) loadVariant(v variant) (*tf.SavedModel, error) {
@@ -158,7 +187,7 @@ func (s *source) load(d draft) (*tf.SavedModel, error) {
 	remove := func() { _ = os.RemoveAll(staged) }
 	var model any
 	if err = s.stage(staged, d.meta); err == nil {
-		model, err = tuning.Load(staged, s.tags(), d.options, d.shortcut, remove)
+		model, err = tuning.Load(staged, s.tags(), d.options, d.shortcuts, remove)
 	}
 	if err != nil {
 		remove()

@@ -19,7 +19,7 @@ type variant struct {
 	Frozen bool `json:"frozen,omitempty"`
 	// Folded multiplies scales, such as batch normalisation's, into the weights before them.
 	Folded bool `json:"folded,omitempty"`
-	// XLA compiles the whole signature, for the plan's shapes.
+	// XLA compiles as much of the signature as it can, for the plan's shapes.
 	XLA bool `json:"xla,omitempty"`
 	// OneThread gives each operation one thread.
 	OneThread bool `json:"one_thread,omitempty"`

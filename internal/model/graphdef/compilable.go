@@ -1,56 +1,51 @@
 package graphdef
 
 import (
+	"cmp"
 	"slices"
-
-	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
-// CheckCompilable returns an error if XLA could not stand in for TensorFlow on b,
-// whose arguments all vary. A compiled call cannot be stopped, makes none of
-// TensorFlow's checks, and is compiled anew for each value of a size or an axis.
-//
-// It returns those of b's own gathers whose indices vary. XLA would clamp an
-// index that is out of range, so the caller must check them.
-func (m *Model) CheckCompilable(b *Body) (gathers []*Node, err error) {
-	rules := &compileRules{model: m, top: b}
-	if err := m.newVaryingWalk(rules).body(b, slices.Repeat([]bool{true}, len(b.Args))).err; err != nil {
-		return nil, err
+// Compilability says which of a body's nodes XLA can stand in for, given the guards of their [XLARule].
+type Compilability struct {
+	*Rounding
+	// Obstacles gives the reason for each of the body's own nodes that must not be compiled.
+	Obstacles map[*Node]error
+	// Bounded reports that the body has no effects, and that the shapes of its arguments fix how long it takes.
+	Bounded bool
+}
+
+// Compilability judges b, whose arguments all vary. A compiled call cannot be stopped,
+// makes none of TensorFlow's checks, and is compiled anew for each shape, size and axis.
+// A loop, a branch or a call is compiled whole or not at all.
+func (m *Model) Compilability(b *Body) *Compilability {
+	c := &Compilability{Rounding: m.Rounding(b), Obstacles: map[*Node]error{}, Bounded: true}
+	bounded := m.newVaryingWalk(boundedRules{m}).nodes(b, slices.Repeat([]bool{true}, len(b.Args)))
+	walk := m.newVaryingWalk(compileRules{boundedRules{m}, c.Rounding})
+	for _, n := range b.Nodes {
+		// An error of the first walk passes on to all that needs its node, and one of the second does not.
+		if err := cmp.Or(walk.node(b, n, bounded).err, bounded[n].err); err != nil {
+			c.Obstacles[n] = err
+		}
+		c.Bounded = c.Bounded && bounded[n].err == nil
 	}
-	return rules.gathers, nil
+	return c
 }
 
-// compileRules are the [varyingRules] of [Model.CheckCompilable].
-type compileRules struct {
-	model   *Model
-	top     *Body
-	gathers []*Node
+// boundedRules fail at a node that has an effect, or whose time or shapes depend on values that vary.
+type boundedRules struct{ model *Model }
+
+func (boundedRules) isSource(_ *Body, n *Node) bool {
+	return len(n.Inputs) == 0 && n.Def.GetIsStateful()
 }
 
-func (*compileRules) isSource(*Body, *Node) bool { return false }
-
-func (r *compileRules) op(in *Body, n *Node, inputs []bool) error {
-	if n.Def.GetIsStateful() && !n.ReadsVariable() || takesRef(n) || len(r.model.Callees(n)) > 0 {
+func (r boundedRules) op(_ *Body, n *Node, inputs []bool) error {
+	if r.model.Effect(n) != NoEffect || len(r.model.Callees(n)) > 0 {
 		return unsupportedf("it has the op %s, which XLA would skip or run otherwise", n.Type())
 	}
-	op := OpNamed(n.Type())
-	for i, varies := range inputs {
-		if !varies {
-			continue
-		}
-		switch arg := n.InputArg(i).GetName(); {
-		case !op.cost.listed, op.cost.fixesAll, op.checksIntegerOperand && i == 1 && !isFloat(n.Attr("T").GetType()):
-			return unsupportedf("what %s does depends on the inputs' values", n.Type())
-		case in == r.top && i == 1 && n.Is("Gather", "GatherV2", "ResourceGather"):
-			r.gathers = append(r.gathers, n)
-		case slices.Contains(op.cost.fixed, arg), slices.Contains(op.fixedIfCompiled, arg):
-			return unsupportedf("%s takes its %s from the inputs' values", n.Type(), arg)
-		}
-	}
-	return nil
+	return checkFixedCost(n, inputs)
 }
 
-func (r *compileRules) control(n *Node, conditionVaries bool) (err error) {
+func (r boundedRules) control(n *Node, conditionVaries bool) (err error) {
 	if !conditionVaries {
 		return nil
 	}
@@ -66,8 +61,37 @@ func (r *compileRules) control(n *Node, conditionVaries bool) (err error) {
 	return err
 }
 
-func isFloat(dtype tfpb.DataType) bool {
-	return slices.Contains([]tfpb.DataType{
-		tfpb.DataType_DT_FLOAT, tfpb.DataType_DT_DOUBLE, tfpb.DataType_DT_HALF, tfpb.DataType_DT_BFLOAT16,
-	}, dtype)
+// compileRules also fail at a node that XLA may compute otherwise.
+type compileRules struct {
+	boundedRules
+	rounding *Rounding
+}
+
+func (r compileRules) op(in *Body, n *Node, inputs []bool) error {
+	if err := cmp.Or(r.model.XLARule(n).covers(n), r.boundedRules.op(in, n, inputs)); err != nil {
+		return err
+	}
+	if r.rounding.pinned[n] {
+		return unsupportedf("XLA would round %s %q otherwise, where the last bit matters", n.Type(), n.Name)
+	}
+	return nil
+}
+
+func (r compileRules) control(n *Node, conditionVaries bool) error {
+	if err := r.boundedRules.control(n, conditionVaries); err != nil {
+		return err
+	}
+	if err := checkNoStrings(n); err != nil {
+		return err
+	}
+	if r.model.CallKindOf(n) == Loop && r.model.NeedsGuards(r.model.Function(n.FuncName("cond"))) {
+		return unsupportedf("the condition of loop %q needs a guard, and has no way to report it", n.Name)
+	}
+	return nil
+}
+
+// NeedsGuards reports that some op of b, or of a function that it can reach, has a guard.
+func (m *Model) NeedsGuards(b *Body) (needs bool) {
+	m.Walk(b, func(_ *Body, n *Node) { needs = needs || m.XLARule(n).Guards != 0 })
+	return needs
 }

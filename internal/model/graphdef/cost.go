@@ -65,9 +65,19 @@ func (costRules) op(_ *Body, n *Node, inputs []bool) error {
 	if !rule.listed || rule.accepts != nil && !rule.accepts(n) {
 		return unsupportedf("the cost of %s is not known to be bounded", n.Type())
 	}
+	return checkFixedCost(n, inputs)
+}
+
+// checkFixedCost returns an error if the inputs that vary decide n's time, or the shapes of its outputs.
+func checkFixedCost(n *Node, inputs []bool) error {
+	cost := OpNamed(n.Type()).cost
 	for i, varies := range inputs {
-		if varies && (rule.fixesAll || slices.Contains(rule.fixed, n.InputArg(i).GetName())) {
-			return unsupportedf("the cost of %s depends on the inputs' values", n.Type())
+		switch arg := n.InputArg(i).GetName(); {
+		case !varies:
+		case !cost.listed, cost.fixesAll, cost.accepts != nil && !cost.accepts(n):
+			return unsupportedf("what %s does depends on the inputs' values", n.Type())
+		case slices.Contains(cost.fixed, arg):
+			return unsupportedf("%s takes its %s from the inputs' values", n.Type(), arg)
 		}
 	}
 	return nil

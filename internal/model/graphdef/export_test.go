@@ -17,4 +17,4 @@ func OpsByColumn() map[string][]string {
 }
 
 // ArgumentNames returns the inputs that the op's row mentions by name.
-func (op Op) ArgumentNames() []string { return slices.Concat(op.cost.fixed, op.fixedIfCompiled) }
+func (op Op) ArgumentNames() []string { return slices.Concat(op.cost.fixed, op.delicate) }

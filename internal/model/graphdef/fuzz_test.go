@@ -43,7 +43,8 @@ func askEverything(t *testing.T, meta *tfpb.MetaGraphDef) (linked bool) {
 		})
 		_, err := model.Variables(entry)
 		require.NoError(t, err)
-		_, _ = model.CheckCompilable(entry)
+		model.Compilability(entry)
+		model.FreeArgs(entry)
 	}
 	return true
 }

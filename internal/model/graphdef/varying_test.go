@@ -36,6 +36,5 @@ func TestTheWalkGivesUpOnExponentiallyManyCalls(t *testing.T) {
 		call("y", 0, slices.Repeat([]string{"x"}, depth)), &library)), runtimeOps(t))
 	body, err := model.Subgraph([]string{"x"}, []string{"y"}, nil)
 	require.NoError(t, err)
-	_, err = model.CheckCompilable(body)
-	assert.ErrorContains(t, err, "too many ways")
+	assert.ErrorContains(t, model.Compilability(body).Obstacles[body.Results[0].Node], "too many ways")
 }

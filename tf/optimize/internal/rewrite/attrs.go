@@ -32,6 +32,14 @@ func textAttr(text string) *tfpb.AttrValue {
 	return &tfpb.AttrValue{Value: &tfpb.AttrValue_S{S: []byte(text)}}
 }
 
+func shapeAttr(shape *tfpb.TensorShapeProto) *tfpb.AttrValue {
+	return &tfpb.AttrValue{Value: &tfpb.AttrValue_Shape{Shape: shape}}
+}
+
+func trueTensor() *tfpb.TensorProto {
+	return &tfpb.TensorProto{Dtype: tfpb.DataType_DT_BOOL, TensorShape: shapeOf(), BoolVal: []bool{true}}
+}
+
 func constAttrs(value *tfpb.TensorProto) attrs {
 	return attrs{"dtype": typeAttr(value.GetDtype()), "value": {Value: &tfpb.AttrValue_Tensor{Tensor: value}}}
 }

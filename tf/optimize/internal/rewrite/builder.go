@@ -18,6 +18,10 @@ type rewriter struct {
 	values map[string]*tfpb.TensorProto
 	// specialized names the function that was made for each function and set of frozen arguments.
 	specialized map[string]string
+	// guardedFunctions names the copies of functions that were made for XLA.
+	guardedFunctions map[functionForm]string
+	// variables are the constants that stand for frozen variables.
+	variables []*graphdef.Node
 	// added are the new functions.
 	added []*tfpb.FunctionDef
 	// copying has the bodies that are being copied, to find recursion.

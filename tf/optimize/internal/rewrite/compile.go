@@ -9,57 +9,180 @@ import (
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
-// Compile adds a second way to compute the signature, as one call that XLA
-// compiles, for calls with one of those sets of shapes, which are by
-// the inputs' keys. It returns the call's tensor for each of the signature's outputs.
+// Compile adds a shortcut on which XLA computes all that it can, for calls with
+// one of those sets of shapes, which are by the inputs' keys. It returns why the rest is not compiled.
 //
-// It fails unless the time of a call, and what XLA compiles for it, depend on
-// the inputs' shapes alone. Indices are checked, since XLA would clamp them:
-// if one is out of range, the run fails with [tuning.Declined].
-func (g *Graph) Compile(shapes []map[string][]int64) (compiled map[string]string, err error) {
+// The compiled calls check their values. Where XLA would differ from
+// TensorFlow's kernels, the run fails with [tuning.Declined], before it has had any effect.
+func (g *Graph) Compile(shapes []map[string][]int64) (notCompiled []string, err error) {
 	if g.verbatim {
 		return nil, unsupportedf("it has TF1's control flow")
 	}
-	b := g.newBuilder()
-	function, inputs := g.asFunction(b)
-	signature := function.Def.Signature
-	for _, arg := range slices.Concat(signature.InputArg, signature.OutputArg) {
-		if arg.GetType() == tfpb.DataType_DT_STRING {
-			return nil, unsupportedf("XLA has no strings")
-		}
+	if err := g.checkUnseeded(); err != nil {
+		return nil, err
 	}
-	gathers, err := g.CheckCompilable(function)
+	l, err := g.layOut()
 	if err != nil {
 		return nil, err
 	}
-	if len(gathers) > 0 {
-		function.Results = append(function.Results, b.indicesFit(gathers))
-		signature.OutputArg = append(signature.OutputArg, &tfpb.OpDef_ArgDef{Name: "indices_fit", Type: tfpb.DataType_DT_BOOL})
+	a := &assembly{Graph: g, layout: l, copies: map[*graphdef.Node]*graphdef.Node{}, outputs: map[graphdef.Port]graphdef.Port{}}
+	for range l.regions {
+		a.parts = append(a.parts, a.newRegion())
 	}
-	inputs = g.stackInputs(b, function, inputs, g.byTensor(shapes))
+	var results []graphdef.Port
+	for _, result := range g.results {
+		results = append(results, a.native(result))
+	}
+	a.finish(g.byTensor(shapes))
+	g.shortcuts = slices.Insert(g.shortcuts, 0, shortcut{results: results, shapes: shapes, bounded: l.Bounded})
+	return l.reasons(), g.err
+}
+
+// An assembly builds the regions of a layout, and copies of the native nodes that use them.
+// It starts from the results, so a region returns only what something needs.
+type assembly struct {
+	*Graph
+	*layout
+	parts  []*region
+	copies map[*graphdef.Node]*graphdef.Node
+	// outputs has the checked output of a compiled call for each tensor that leaves a region.
+	outputs map[graphdef.Port]graphdef.Port
+}
+
+// A region is one compiled call, and the function that it calls.
+type region struct {
+	*guarded
+	function *graphdef.Body
+	// call yields the function's results, and check fails if the last of them is false.
+	call, check *graphdef.Node
+}
+
+func (a *assembly) newRegion() *region {
+	name := a.prefix + "/xla"
+	declined := a.constant(name+"/declined", &tfpb.TensorProto{
+		Dtype: tfpb.DataType_DT_STRING, TensorShape: shapeOf(), StringVal: [][]byte{[]byte(tuning.Declined)},
+	})
+	return &region{
+		guarded:  a.newGuarded(a.layout.Rounding),
+		function: &graphdef.Body{Def: &tfpb.FunctionDef{Signature: &tfpb.OpDef{}}},
+		call:     a.add(name, "StatefulPartitionedCall", nil),
+		check:    a.add(name+"/check", "Assert", attrs{"T": typesAttr(tfpb.DataType_DT_STRING)}, graphdef.Port{}, declined),
+	}
+}
+
+// native returns the tensor that holds p outside the regions.
+func (a *assembly) native(p graphdef.Port) graphdef.Port {
+	if !a.isInRegion(p.Node) {
+		return a.nativeNode(p.Node).Output(p.Index)
+	}
+	if _, ok := a.outputs[p]; !ok {
+		number := a.region[p.Node]
+		r, result := a.parts[number], a.inside(number, p)
+		// XLA keeps a NaN that Grappler's x * 0 drops, and so does a native op that Grappler no longer fuses.
+		if graphdef.IsFloat(p.DType()) {
+			r.guardOperand(result, p.DType(), graphdef.NoNaN, false)
+		}
+		output := r.call.Output(addResult(r.function, result, p.DType()))
+		a.outputs[p] = a.materialize(r.call.Name+"/checked", value{output, []*graphdef.Node{r.check}}, p.DType())
+	}
+	return a.outputs[p]
+}
+
+// nativeNode returns the node to wait for, outside the regions, so as to run after n.
+func (a *assembly) nativeNode(n *graphdef.Node) *graphdef.Node {
+	switch {
+	case a.shared[n], n.Is("Const") && len(n.Controls) == 0:
+		return n
+	case a.isInRegion(n):
+		a.copyInto(a.region[n], n)
+		return a.parts[a.region[n]].check
+	case a.copies[n] == nil:
+		clone := a.unlinked(a.builder, n)
+		for _, input := range n.Inputs {
+			clone.Inputs = append(clone.Inputs, a.native(input))
+		}
+		for _, control := range n.Controls {
+			clone.Controls = append(clone.Controls, a.nativeNode(control))
+		}
+		a.copies[n] = clone
+	}
+	return a.copies[n]
+}
+
+// belongs reports that the region of that number computes n.
+func (a *assembly) belongs(number int, n *graphdef.Node) bool {
+	return a.isInRegion(n) && a.region[n] == number || a.repeated[n] && !a.isNative(n)
+}
+
+// inside returns the tensor that holds p in a region.
+func (a *assembly) inside(number int, p graphdef.Port) graphdef.Port {
+	r := a.parts[number]
+	if a.belongs(number, p.Node) {
+		a.copyInto(number, p.Node)
+	} else if _, ok := r.arguments[p]; !ok {
+		input := a.native(p)
+		r.call.Inputs, r.arguments[p] = append(r.call.Inputs, input), r.addArgument(r.function, p.DType())
+	}
+	return r.tensor(p)
+}
+
+// copyInto copies n into a region. Nothing there has effects, so only control inputs from outside it matter.
+func (a *assembly) copyInto(number int, n *graphdef.Node) {
+	r := a.parts[number]
+	if r.copies[n] != nil {
+		return
+	}
+	for _, input := range n.Inputs {
+		a.inside(number, input)
+	}
+	for _, control := range n.Controls {
+		if a.belongs(number, control) {
+			a.copyInto(number, control)
+		} else {
+			before := a.nativeNode(control)
+			r.call.Controls = append(r.call.Controls, before)
+		}
+	}
+	r.copy(n)
+}
+
+// finish defines the regions' functions, and makes each node with an effect wait for all their checks.
+func (a *assembly) finish(shapes []map[string][]int64) {
 	mustCompile := &tfpb.AttrValue{Value: &tfpb.AttrValue_B{B: true}}
-	function.Def.Attr = attrs{"_XlaMustCompile": mustCompile}
-	name := g.prefix + "/xla"
-	call := g.add(name, "StatefulPartitionedCall", attrs{
-		"f":   {Value: &tfpb.AttrValue_Func{Func: &tfpb.NameAttrList{Name: g.define("xla", function)}}},
-		"Tin": argTypes(signature.InputArg), "Tout": argTypes(signature.OutputArg),
-		"_XlaMustCompile": mustCompile,
-	}, inputs...)
-	compiled = map[string]string{}
-	for i, result := range g.results {
-		output := call.Output(i)
-		if i == 0 && len(gathers) > 0 {
-			declined := g.constant(name+"/declined", &tfpb.TensorProto{
-				Dtype: tfpb.DataType_DT_STRING, TensorShape: shapeOf(), StringVal: [][]byte{[]byte(tuning.Declined)},
-			})
-			check := g.add(name+"/check", "Assert", attrs{"T": typesAttr(tfpb.DataType_DT_STRING)}, call.Output(len(g.results)), declined)
-			output = g.materialize(name+"/checked", value{output, []*graphdef.Node{check}}, result.DType())
+	var checks []*graphdef.Node
+	for _, r := range a.parts {
+		r.check.Inputs[0] = r.call.Output(addResult(r.function, r.allHold(), tfpb.DataType_DT_BOOL))
+		r.call.Inputs, r.call.Controls = a.stackInputs(r.builder, r.function, r.call.Inputs, shapes), union(r.call.Controls)
+		r.function.Def.Attr = attrs{"_XlaMustCompile": mustCompile}
+		signature := r.function.Def.Signature
+		r.call.Attrs = attrs{
+			"f":   {Value: &tfpb.AttrValue_Func{Func: &tfpb.NameAttrList{Name: a.define("xla", r.function)}}},
+			"Tin": argTypes(signature.InputArg), "Tout": argTypes(signature.OutputArg),
+			"_XlaMustCompile": mustCompile,
 		}
-		if g.compiled = append(g.compiled, output); compiled[tensorName(result)] == "" {
-			compiled[tensorName(result)] = tensorName(output)
-		}
+		checks = append(checks, r.check)
 	}
-	return compiled, g.err
+	for _, clone := range a.copies {
+		if a.Model.Model.Effects(&graphdef.Body{Nodes: []*graphdef.Node{clone}}).Changes {
+			clone.Controls = append(clone.Controls, checks...)
+		}
+		clone.Controls = union(clone.Controls)
+	}
+}
+
+// addArgument gives a function one more argument.
+func (b *builder) addArgument(function *graphdef.Body, dtype tfpb.DataType) graphdef.Port {
+	arg, signature := &graphdef.Node{Name: b.unique("compiled_argument")}, function.Def.Signature
+	function.Args, signature.InputArg = append(function.Args, arg), append(signature.InputArg, &tfpb.OpDef_ArgDef{Name: arg.Name, Type: dtype})
+	return arg.Out()
+}
+
+// addResult gives a function one more result, and returns its index.
+func addResult(function *graphdef.Body, result graphdef.Port, dtype tfpb.DataType) int {
+	index, signature := len(function.Results), function.Def.Signature
+	function.Results = append(function.Results, result)
+	signature.OutputArg = append(signature.OutputArg, &tfpb.OpDef_ArgDef{Name: "compiled_result_" + strconv.Itoa(index), Type: dtype})
+	return index
 }
 
 func argTypes(args []*tfpb.OpDef_ArgDef) *tfpb.AttrValue {
@@ -68,68 +191,4 @@ func argTypes(args []*tfpb.OpDef_ArgDef) *tfpb.AttrValue {
 		dtypes[i] = arg.GetType()
 	}
 	return typesAttr(dtypes...)
-}
-
-// asFunction copies the graph into a body, and returns the original's tensors that are its arguments.
-func (g *Graph) asFunction(b *builder) (function *graphdef.Body, inputs []graphdef.Port) {
-	signature := &tfpb.OpDef{}
-	function = &graphdef.Body{Def: &tfpb.FunctionDef{Signature: signature}}
-	args, copies := map[graphdef.Port]*graphdef.Node{}, map[*graphdef.Node]*graphdef.Node{}
-	for _, n := range g.needed(nodesOf(g.results)) {
-		clone := g.relinked(n, copies)
-		clone.Name = b.unique(n.Name)
-		for i, input := range n.Inputs {
-			if !g.shared[input.Node] {
-				continue
-			}
-			if args[input] == nil {
-				args[input] = &graphdef.Node{Name: "argument_" + strconv.Itoa(len(inputs))}
-				function.Args, inputs = append(function.Args, args[input]), append(inputs, input)
-				signature.InputArg = append(signature.InputArg, &tfpb.OpDef_ArgDef{Name: args[input].Name, Type: input.DType()})
-			}
-			clone.Inputs[i] = args[input].Out()
-		}
-		g.keepFunctional(clone)
-		copies[n], function.Nodes = clone, append(function.Nodes, clone)
-	}
-	for i, result := range g.results {
-		function.Results = append(function.Results, copies[result.Node].Output(result.Index))
-		signature.OutputArg = append(signature.OutputArg, &tfpb.OpDef_ArgDef{Name: "result_" + strconv.Itoa(i), Type: result.DType()})
-	}
-	return function, inputs
-}
-
-// indicesFit returns a scalar that says whether every index of the gathers is in range.
-func (b *builder) indicesFit(gathers []*graphdef.Node) graphdef.Port {
-	const name = "indices_fit/step"
-	wide, narrow, boolean := typeAttr(tfpb.DataType_DT_INT64), typeAttr(tfpb.DataType_DT_INT32), typeAttr(tfpb.DataType_DT_BOOL)
-	op := func(opType string, attrs attrs, inputs ...graphdef.Port) graphdef.Port {
-		return b.add(name, opType, attrs, inputs...).Out()
-	}
-	zero, one, flat := b.constant(name, int32s(shapeOf(), 0)), b.constant(name, int32s(shapeOf(1), 1)), b.constant(name, int32s(shapeOf(1), -1))
-	lowest := op("Cast", attrs{"SrcT": narrow, "DstT": wide}, zero)
-	var fits []graphdef.Port
-	for _, gather := range gathers {
-		var shape graphdef.Port
-		axis := zero
-		if gather.Is("ResourceGather") {
-			shape = op("VariableShape", attrs{"out_type": wide}, gather.Inputs[0])
-			axis = b.constant(name, int32s(shapeOf(), int32(gather.Attr("batch_dims").GetI())))
-		} else {
-			shape = op("Shape", attrs{"T": gather.Attr("Tparams"), "out_type": wide}, gather.Inputs[0])
-		}
-		if gather.Is("GatherV2") {
-			axis = op("Cast", attrs{"SrcT": gather.Attr("Taxis"), "DstT": narrow}, gather.Inputs[2])
-		}
-		axis = op("Reshape", attrs{"T": narrow}, axis, flat)
-		limit := op("StridedSlice", attrs{"T": wide, "Index": narrow, "shrink_axis_mask": intAttr(1)}, shape, axis, axis, one)
-		indices := op("Cast", attrs{"SrcT": gather.Attr("Tindices"), "DstT": wide}, gather.Inputs[1])
-		fit := op("LogicalAnd", nil, op("GreaterEqual", attrs{"T": wide}, indices, lowest), op("Less", attrs{"T": wide}, indices, limit))
-		fits = append(fits, op("Reshape", attrs{"T": boolean}, fit, flat))
-	}
-	all := fits[0]
-	if len(fits) > 1 {
-		all = op("ConcatV2", attrs{"T": boolean, "N": intAttr(len(fits))}, append(fits, zero)...)
-	}
-	return op("All", nil, all, zero)
 }

@@ -92,6 +92,7 @@ func (c *copier) copyNode(n *graphdef.Node) copied {
 	inputs, controls := c.inputsOf(n)
 	if name, ok := n.VariableName(); ok && c.values[name] != nil {
 		frozen := c.add(c.prefix+n.Name, "Const", constAttrs(c.values[name]))
+		c.variables = append(c.variables, frozen)
 		if !n.Out().IsRef() {
 			c.frozen[frozen.Out()] = c.values[name]
 		}
@@ -177,7 +178,7 @@ func (c *copier) read(n *graphdef.Node, inputs []graphdef.Port, controls []*grap
 	case "VariableShape":
 		to = c.add(name, "Shape", attrs{"T": dtype, "out_type": n.Attr("out_type")}, inputs...)
 	case "VarIsInitializedOp":
-		to = c.add(name, "Const", constAttrs(&tfpb.TensorProto{Dtype: tfpb.DataType_DT_BOOL, TensorShape: shapeOf(), BoolVal: []bool{true}}))
+		to = c.add(name, "Const", constAttrs(trueTensor()))
 		if c.verbatim {
 			controls = union(controls, nodesOf(inputs))
 		}

@@ -20,8 +20,9 @@ type layer struct {
 
 // Fold rewrites each layer as one product and one BiasAdd, which TensorFlow
 // can fuse with each other and with an activation. It returns how many changed.
+// If any did, the graph becomes a shortcut, since a folded layer overflows and passes on NaN otherwise.
 func (g *Graph) Fold(evaluate Evaluator) (folded int, err error) {
-	if g.verbatim {
+	if g.verbatim || g.checkUnseeded() != nil {
 		return 0, nil
 	}
 	layers, operands := g.findLayers()
@@ -45,12 +46,17 @@ func (g *Graph) Fold(evaluate Evaluator) (folded int, err error) {
 			folded++
 		}
 	}
+	if folded > 0 {
+		g.onlyOrdinary, g.shortcuts = true, []shortcut{{results: g.results}}
+	}
 	return folded, g.err
 }
 
 // findLayers also returns the constants that the layers take.
 func (g *Graph) findLayers() (layers []layer, operands []graphdef.Port) {
-	nodes := g.needed(nodesOf(g.results))
+	body := g.body()
+	nodes, rounding := body.Nodes, g.Rounding(body)
+	mayBeNonFinite := g.mayBeNonFinite(nodes, rounding)
 	users, fixed := graphdef.UsersOf(nodes), map[*graphdef.Node]bool{}
 	varies := func(p graphdef.Port) bool { return !fixed[p.Node] }
 	uses := map[*graphdef.Node]int{}
@@ -72,10 +78,14 @@ func (g *Graph) findLayers() (layers []layer, operands []graphdef.Port) {
 		for last := n; uses[last] == 1 && len(users[last.Out()]) == 1; {
 			u := users[last.Out()][0]
 			others := slices.Delete(slices.Clone(u.Node.Inputs), u.Input, u.Input+1)
-			if !isAffine(u, len(users[u.Node.Out()]) == uses[u.Node]) || slices.ContainsFunc(others, varies) {
+			if !isAffine(u, len(users[u.Node.Out()]) == uses[u.Node]) || slices.ContainsFunc(others, varies) ||
+				rounding.IsCritical(u.Node) {
 				break
 			}
 			l.steps, constants, last = append(l.steps, u.Node), append(constants, others...), u.Node
+		}
+		if len(l.steps) > 0 && mayBeNonFinite[n] && fusesWithRectifier(l.steps[len(l.steps)-1], users) {
+			continue
 		}
 		if len(l.steps) > 1 || len(l.steps) == 1 && !l.steps[0].Is("BiasAdd") {
 			layers, operands = append(layers, l), append(operands, constants...)
@@ -111,7 +121,7 @@ func isAffine(u graphdef.User, onlyResult bool) bool {
 	return n.Is("Mul", "Add", "AddV2") || u.Input == 0 && n.Is("BiasAdd", "Sub", "RealDiv") && channelsLast(n)
 }
 
-// foldLayer takes in the steps up to the first whose constant is not one number for each channel.
+// foldLayer takes in the steps up to the first whose constant is not one moderate number for each channel.
 func (g *Graph) foldLayer(l layer, values map[graphdef.Port]*tfpb.TensorProto) bool {
 	weights, rank := values[l.product.Inputs[1]], productRank(l.product)
 	dims := weights.GetTensorShape().GetDim()
@@ -134,10 +144,15 @@ func (g *Graph) foldLayer(l layer, values map[graphdef.Port]*tfpb.TensorProto) b
 		if slices.ContainsFunc(operands, func(operand []float64) bool { return operand == nil }) {
 			break
 		}
+		nextScale, nextShift, moderate := slices.Clone(scale), slices.Clone(shift), true
 		for c := range scale {
 			times, plus := affine(step, operands, c)
-			scale[c], shift[c] = scale[c]*times, shift[c]*times+plus
+			nextScale[c], nextShift[c], moderate = scale[c]*times, shift[c]*times+plus, moderate && isModerate(shift[c], times, plus)
 		}
+		if !moderate {
+			break
+		}
+		scale, shift = nextScale, nextShift
 		last, controls = step, union(controls, step.Controls)
 	}
 	scaled := floatsOf(weights)

@@ -124,39 +124,6 @@ func (r *rewriter) specialize(name string, frozen []*tfpb.TensorProto) string {
 	return r.specialized[key]
 }
 
-// keepFunctional stops TensorFlow from lowering n's loops and branches, at any depth, to ops that XLA lacks.
-func (r *rewriter) keepFunctional(n *graphdef.Node) {
-	if len(r.Callees(n)) == 0 {
-		return
-	}
-	n.Attrs = without(n.Attrs, "_lower_using_switch_merge")
-	r.replaceCallees(n, func(name string) string {
-		from, key := r.Function(name), "functional "+name
-		if made, ok := r.specialized[key]; ok {
-			return made
-		}
-		r.specialized[key] = name // Recursion is refused later.
-		if !from.IsPlain() || from.HasFrames {
-			return name
-		}
-		def := &tfpb.FunctionDef{
-			Signature: proto.CloneOf(from.Def.GetSignature()), Attr: without(from.Def.GetAttr(), apiAttrs...), ArgAttr: from.Def.GetArgAttr(),
-		}
-		to, copies := &graphdef.Body{Def: def, Args: from.Args}, map[*graphdef.Node]*graphdef.Node{}
-		for _, arg := range from.Args {
-			copies[arg] = arg
-		}
-		for _, inner := range from.Nodes {
-			copies[inner] = r.relinked(inner, copies)
-			r.keepFunctional(copies[inner])
-		}
-		ends := r.relinked(&graphdef.Node{Inputs: from.Results, Controls: from.Targets}, copies)
-		to.Results, to.Targets = ends.Inputs, ends.Controls
-		r.specialized[key] = r.define(name, to)
-		return r.specialized[key]
-	})
-}
-
 // define completes and registers a function, whose def has its arguments, and returns its name.
 func (r *rewriter) define(stem string, b *graphdef.Body) string {
 	def := b.Def

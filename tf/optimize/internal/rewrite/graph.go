@@ -17,8 +17,11 @@ import (
 type Graph struct {
 	*builder
 	signature string
-	// results follow the order of [graphdef.NameFields], and compiled, if set, matches them.
-	results, compiled []graphdef.Port
+	// results follow the order of [graphdef.NameFields].
+	results []graphdef.Port
+	// onlyOrdinary says that the results hold only for ordinary inputs, so the signature keeps the original's.
+	onlyOrdinary bool
+	shortcuts    []shortcut
 }
 
 // Freeze copies a signature's computation, with its functions inlined and with
@@ -26,7 +29,8 @@ type Graph struct {
 func (m *Model) Freeze(signature string, values map[string]*tfpb.TensorProto) (*Graph, error) {
 	r := &rewriter{
 		Model: m, values: values, specialized: map[string]string{}, copying: map[*graphdef.Body]bool{},
-		shared: map[*graphdef.Node]bool{}, origins: map[*graphdef.Node]*tfpb.NodeDef_ExperimentalDebugInfo{},
+		guardedFunctions: map[functionForm]string{},
+		shared:           map[*graphdef.Node]bool{}, origins: map[*graphdef.Node]*tfpb.NodeDef_ExperimentalDebugInfo{},
 	}
 	g, from := &Graph{builder: r.newBuilder(), signature: signature}, m.entries[signature]
 	g.verbatim = from.HasFrames
@@ -43,31 +47,61 @@ func (m *Model) Freeze(signature string, values map[string]*tfpb.TensorProto) (*
 		args = append(args, value{Port: fed.Output(index)})
 	}
 	results, _ := (&copier{builder: g.builder, from: from, prefix: m.prefix + "/"}).copyBody(args)
-	for _, result := range results {
-		if len(result.after) > 0 || r.shared[result.Node] || result.Node.Is("Const") {
+	for i, result := range results {
+		// Grappler leaves alone a node that is fetched, so one that was behind an Identity or a call must stay so.
+		wasPassedOn := from.Results[i].Node.Is("Identity", "IdentityN") || m.CallKindOf(from.Results[i].Node) == graphdef.Call
+		if wasPassedOn || len(result.after) > 0 || r.shared[result.Node] || result.Node.Is("Const") {
 			result.Port = g.materialize(m.prefix+"/result", result, result.DType())
 		}
 		g.results = append(g.results, result.Port)
 	}
+	if r.err == nil {
+		g.hideValues()
+	}
 	return g, r.err
 }
 
-// MetaGraph returns the model with the signature's outputs moved to g. It
+// body returns the graph for package graphdef to judge. Its arguments are the nodes that it shares with the original.
+func (g *Graph) body() *graphdef.Body {
+	b := &graphdef.Body{Nodes: g.needed(nodesOf(g.results)), Results: g.results, HasFrames: g.verbatim}
+	for _, n := range b.Nodes {
+		for _, input := range n.Inputs {
+			if g.shared[input.Node] {
+				b.Args = append(b.Args, input.Node)
+			}
+		}
+	}
+	b.Args = union(b.Args)
+	return b
+}
+
+// MetaGraph returns the model with g and its shortcuts added. It
 // shares memory with the original, and neither may be changed.
 func (g *Graph) MetaGraph() *tfpb.MetaGraphDef {
 	meta, graph := shallowCopy(g.Meta), shallowCopy(g.Meta.GetGraphDef())
-	graph.Node = append(slices.Clip(graph.Node), g.graphNodes(slices.Concat(g.results, g.compiled))...)
+	results := slices.Clone(g.results)
+	for _, s := range g.shortcuts {
+		results = append(results, s.results...)
+	}
+	graph.Node = append(slices.Clip(graph.Node), g.graphNodes(results)...)
 	if len(g.added) > 0 {
 		graph.Library = shallowCopy(graph.GetLibrary())
 		graph.Library.Function = slices.Concat(graph.Library.Function, g.added)
 	}
-	signature := proto.CloneOf(meta.SignatureDef[g.signature])
-	for i, field := range graphdef.NameFields(signature.GetOutputs()) {
-		*field = tensorName(g.results[i])
-	}
 	meta.GraphDef, meta.SignatureDef = graph, maps.Clone(meta.SignatureDef)
-	meta.SignatureDef[g.signature] = signature
+	meta.SignatureDef[g.signature] = g.signatureDef()
 	return meta
+}
+
+// signatureDef returns the signature with outputs that are right for all inputs.
+func (g *Graph) signatureDef() *tfpb.SignatureDef {
+	signature := proto.CloneOf(g.Meta.GetSignatureDef()[g.signature])
+	if !g.onlyOrdinary {
+		for i, field := range graphdef.NameFields(signature.GetOutputs()) {
+			*field = tensorName(g.results[i])
+		}
+	}
+	return signature
 }
 
 // graphNodes writes the new nodes that the results need.
