@@ -70,6 +70,18 @@ func TestFreezingKeepsADivision(t *testing.T) {
 	assert.Equal(t, [][]float32{{1, 2, 3}}, call(t, model, serving, rowOf(t, 41, 82, 123))["floor"].Value())
 }
 
+// 10 * 0.1 rounds to 1, and a fused multiply-add would keep the excess.
+func TestCompilingRoundsAProductBeforeItsSum(t *testing.T) {
+	dir := exportModel(t, func(s *op.Scope, x tf.Output) map[string]tf.Output {
+		product := op.Mul(s, x, newVariable(s, float32(0.1)).Read(s))
+		return map[string]tf.Output{"y": op.Ceil(s, op.Sub(s, product, op.ReverseV2(s, x, op.Const(s, []int32{1}))))}
+	})
+	x := rowOf(t, 10, 20, 2, 1)
+	model := loadAs(t, dir, serving, compiled, x)
+	assert.NotContains(t, opsRun(t, model, serving, x), "Mul")
+	assert.Equal(t, [][]float32{{0, 0, -19, -9}}, call(t, model, serving, x)["y"].Value())
+}
+
 func TestOneOpLeavesTheRestCompiled(t *testing.T) {
 	dir := exportModel(t, func(s *op.Scope, x tf.Output) map[string]tf.Output {
 		check := op.Assert(s, op.All(s, op.Less(s, x, op.Const(s, float32(100))), op.Const(s, []int32{0, 1})), []tf.Output{op.Const(s, "too large")})

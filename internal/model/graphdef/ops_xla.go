@@ -70,14 +70,14 @@ const (
 	dtBool   = tfpb.DataType_DT_BOOL
 )
 
-// XLA keeps extra precision between ops on float16 and bfloat16, so it may only move those.
+// XLA keeps extra precision between ops on float16, so it may only move those. It flushes a subnormal bfloat16 even then.
 var (
 	floats   = []tfpb.DataType{dtFloat, dtDouble}
 	integers = []tfpb.DataType{tfpb.DataType_DT_INT32, tfpb.DataType_DT_INT64}
 	numbers  = slices.Concat(floats, integers)
 	booleans = []tfpb.DataType{dtBool}
 	castable = slices.Concat(numbers, booleans, []tfpb.DataType{tfpb.DataType_DT_UINT8, tfpb.DataType_DT_INT8, tfpb.DataType_DT_INT16})
-	movable  = slices.Concat(castable, []tfpb.DataType{tfpb.DataType_DT_HALF, tfpb.DataType_DT_BFLOAT16})
+	movable  = slices.Concat(castable, []tfpb.DataType{tfpb.DataType_DT_HALF})
 )
 
 func xlaColumn() []group {
@@ -119,9 +119,9 @@ func xlaColumn() []group {
 		partial(floats, Multiplies, FiniteOperands, `DivNoNan MulNoNan`),
 
 		finite(numbers, Approximates, 0, `AddN Cumsum Prod Sum`),
-		finite(floats, Approximates, 0, `Atan Cos Erf Erfc Mean Sigmoid Sin Softmax Softsign Tanh`),
+		finite(floats, Approximates, 0, `Atan Cos Erfc Mean Sigmoid Sin Softmax Softsign Tanh`),
 		finite(floats, Approximates, NoNaN, `Elu LeakyRelu Selu Softplus`),
-		finite(floats, Approximates, FiniteOperands, `LogSoftmax`),
+		finite(floats, Approximates, FiniteOperands, `Erf LogSoftmax`),
 		finite(single, Approximates, 0, `AvgPool`),
 		partial(floats, Approximates, 0, `Exp Expm1 Log1p Sqrt`),
 		partial(floats, Approximates, NoSubnormal, `Log`),
