@@ -16,9 +16,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tflow-go/tflow/config"
-	"github.com/tflow-go/tflow/internal/hostgpu"
-	"github.com/tflow-go/tflow/internal/settings"
-	"github.com/tflow-go/tflow/internal/tftest"
+	"github.com/tflow-go/tflow/internal/dev/hostgpu"
+	"github.com/tflow-go/tflow/internal/dev/tftest"
+	"github.com/tflow-go/tflow/internal/native/settings"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
@@ -81,7 +81,7 @@ func negateOnGPU(t *testing.T, gpu, bytes int, message *tfpb.ConfigProto) error 
 // assertSendsPythons compares the devices' part of what sessions are sent with a case of scripts/record_gpu_configs.py.
 func assertSendsPythons(t *testing.T, name string) {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(tftest.Root(), "internal/settings/testdata/python_configs.json"))
+	text, err := os.ReadFile(filepath.Join(tftest.Root(), "internal/native/settings/testdata/python_configs.json"))
 	require.NoError(t, err)
 	var recorded map[string]json.RawMessage
 	require.NoError(t, json.Unmarshal(text, &recorded))

@@ -3,7 +3,7 @@ package config
 import (
 	"slices"
 
-	"github.com/tflow-go/tflow/internal/settings"
+	"github.com/tflow-go/tflow/internal/native/settings"
 	"github.com/tflow-go/tflow/internal/status"
 )
 

@@ -3,7 +3,7 @@ package config
 import (
 	"strconv"
 
-	"github.com/tflow-go/tflow/internal/capi"
+	"github.com/tflow-go/tflow/internal/native/capi"
 	"github.com/tflow-go/tflow/internal/status"
 )
 

@@ -3,8 +3,8 @@ package config
 import (
 	"strings"
 
-	"github.com/tflow-go/tflow/internal/capi"
-	"github.com/tflow-go/tflow/internal/settings"
+	"github.com/tflow-go/tflow/internal/native/capi"
+	"github.com/tflow-go/tflow/internal/native/settings"
 	"github.com/tflow-go/tflow/internal/status"
 )
 

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tflow-go/tflow/config"
-	"github.com/tflow-go/tflow/internal/tftest"
+	"github.com/tflow-go/tflow/internal/dev/tftest"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/tf/op"
 	"github.com/tflow-go/tflow/third_party/tfpb"

@@ -11,8 +11,8 @@ import (
 	"regexp"
 	"sync"
 
-	"github.com/tflow-go/tflow/internal/capi"
-	"github.com/tflow-go/tflow/internal/settings"
+	"github.com/tflow-go/tflow/internal/native/capi"
+	"github.com/tflow-go/tflow/internal/native/settings"
 	"github.com/tflow-go/tflow/internal/status"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tflow-go/tflow/config"
+	"github.com/tflow-go/tflow/internal/dev/tftest"
 	"github.com/tflow-go/tflow/internal/status"
-	"github.com/tflow-go/tflow/internal/tftest"
 )
 
 func ExampleRequireGPU() {

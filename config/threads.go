@@ -1,7 +1,7 @@
 package config
 
 import (
-	"github.com/tflow-go/tflow/internal/settings"
+	"github.com/tflow-go/tflow/internal/native/settings"
 	"github.com/tflow-go/tflow/internal/status"
 )
 

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/tflow-go/tflow/config"
+	"github.com/tflow-go/tflow/internal/dev/tftest"
 	"github.com/tflow-go/tflow/internal/tap"
-	"github.com/tflow-go/tflow/internal/tftest"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/tf/op"
 	"github.com/tflow-go/tflow/third_party/tfpb"

@@ -3,7 +3,7 @@ package profiler
 import (
 	"testing"
 
-	"github.com/tflow-go/tflow/internal/tftest"
+	"github.com/tflow-go/tflow/internal/dev/tftest"
 )
 
 func TestMain(m *testing.M) { tftest.Main(m) }

@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tflow-go/tflow/internal/flops"
+	"github.com/tflow-go/tflow/internal/codec/tensorjson"
+	"github.com/tflow-go/tflow/internal/dev/tftest"
 	"github.com/tflow-go/tflow/internal/status"
-	"github.com/tflow-go/tflow/internal/tensorjson"
-	"github.com/tflow-go/tflow/internal/tftest"
+	"github.com/tflow-go/tflow/profiler/internal/flops"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tflow-go/tflow/internal/flops"
 	"github.com/tflow-go/tflow/internal/status"
+	"github.com/tflow-go/tflow/profiler/internal/flops"
 )
 
 // nodes lists the nodes that opts.AccountTypes accepts, by name, with their sums

@@ -1,6 +1,6 @@
 package profiler
 
-import "github.com/tflow-go/tflow/internal/flops"
+import "github.com/tflow-go/tflow/profiler/internal/flops"
 
 // cost is what executions of a node took. The fields are tfprof's.
 type cost struct {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tflow-go/tflow/internal/flops"
 	"github.com/tflow-go/tflow/internal/status"
+	"github.com/tflow-go/tflow/profiler/internal/flops"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 

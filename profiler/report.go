@@ -6,8 +6,8 @@ import (
 	"path"
 	"strings"
 
-	"github.com/tflow-go/tflow/internal/report"
 	"github.com/tflow-go/tflow/internal/status"
+	"github.com/tflow-go/tflow/profiler/internal/report"
 )
 
 // maxReportEvents keeps a page quick to open. The latest step is there whatever its size.

@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"strconv"
 
-	"github.com/tflow-go/tflow/internal/flops"
 	"github.com/tflow-go/tflow/internal/status"
+	"github.com/tflow-go/tflow/profiler/internal/flops"
 )
 
 // A saved profile is a line of savedMagic and the version, and then a

@@ -15,8 +15,8 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tflow-go/tflow/internal/dev/tftest"
 	"github.com/tflow-go/tflow/internal/status"
-	"github.com/tflow-go/tflow/internal/tftest"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 

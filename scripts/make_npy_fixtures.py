@@ -1,12 +1,12 @@
 #!/usr/bin/env python3
-"""Write the .npy and .npz files that the Go tests read, into internal/npy/testdata."""
+"""Write the .npy and .npz files that the Go tests read, into cmd/tflow/internal/npy/testdata."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-OUT = Path(__file__).resolve().parents[1] / "internal" / "npy" / "testdata"
+OUT = Path(__file__).resolve().parents[1] / "cmd" / "tflow" / "internal" / "npy" / "testdata"
 NUMERIC = ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
 
 

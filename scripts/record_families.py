@@ -1,8 +1,8 @@
 """Records what Python TensorFlow gives for family_cases.py, over every dtype with a kernel.
 
-usage: record_families.py internal/families/testdata [FAMILY...]
+usage: record_families.py internal/dev/families/testdata [FAMILY...]
 
-Each family becomes a file with one case to a line; internal/families/case_test.go describes a case.
+Each family becomes a file with one case to a line; internal/dev/families/case_test.go describes a case.
 """
 
 import dataclasses

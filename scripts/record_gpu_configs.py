@@ -1,6 +1,6 @@
 """Prints the device part of the ConfigProto that Python builds for each GPU setting.
 
-Usage: record_gpu_configs.py > internal/settings/testdata/python_configs.json
+Usage: record_gpu_configs.py > internal/native/settings/testdata/python_configs.json
 
 Python is told of one CPU and two GPUs, either a plugin's or built in as CUDA's
 are. It only builds the message, so no such hardware is needed.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tflow-go/tflow/internal/element"
+	"github.com/tflow-go/tflow/internal/codec/element"
 	"github.com/tflow-go/tflow/tf"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 
-	"github.com/tflow-go/tflow/internal/harness"
+	"github.com/tflow-go/tflow/internal/dev/harness"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/tflow-go/tflow/internal/harness"
+	"github.com/tflow-go/tflow/internal/dev/harness"
 )
 
 // TempDir returns a new folder that is removed with the test. Under Bazel it is inside TEST_TMPDIR.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tflow-go/tflow/config"
-	"github.com/tflow-go/tflow/internal/gpucheck"
+	"github.com/tflow-go/tflow/internal/native/gpucheck"
 )
 
 // GPURequirement says which GPUs will do. The zero value accepts any.

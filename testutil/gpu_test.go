@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/tflow-go/tflow/config"
-	"github.com/tflow-go/tflow/internal/gpucheck"
+	"github.com/tflow-go/tflow/internal/native/gpucheck"
 	"github.com/tflow-go/tflow/testutil"
 	"github.com/tflow-go/tflow/tf/op"
 )

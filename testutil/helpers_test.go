@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tflow-go/tflow/internal/harness"
+	"github.com/tflow-go/tflow/internal/dev/harness"
 	"github.com/tflow-go/tflow/testutil"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/tflow-go/tflow/config"
-	"github.com/tflow-go/tflow/internal/harness"
+	"github.com/tflow-go/tflow/internal/dev/harness"
 )
 
 // hostGPUVariable gives a whole test binary the host-memory GPUs.

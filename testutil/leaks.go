@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tflow-go/tflow/internal/handle"
-	"github.com/tflow-go/tflow/internal/harness"
+	"github.com/tflow-go/tflow/internal/dev/harness"
+	"github.com/tflow-go/tflow/internal/native/handle"
 	"github.com/tflow-go/tflow/tf"
 )
 

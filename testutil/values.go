@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/tflow-go/tflow/internal/element"
+	"github.com/tflow-go/tflow/internal/codec/element"
 	"github.com/tflow-go/tflow/tf"
 )
 

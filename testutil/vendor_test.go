@@ -36,9 +36,9 @@ func TestAModuleThatVendorsTflow(t *testing.T) {
 	goCommand("mod", "vendor")
 
 	// Vendoring drops files that no package claims, and these are not Go.
-	needed, err := filepath.Glob(testutil.SourcePath(t, "internal/capi/*.[ch]"))
+	needed, err := filepath.Glob(testutil.SourcePath(t, "internal/native/capi/*.[ch]"))
 	require.NoError(t, err)
-	for _, path := range append(needed, testutil.SourcePath(t, "internal/hostgpu/plugin/plugin.c")) {
+	for _, path := range append(needed, testutil.SourcePath(t, "internal/dev/hostgpu/plugin/plugin.c")) {
 		assert.FileExists(t, filepath.Join(dir, "vendor", module, must(filepath.Rel(testutil.SourcePath(t, "."), path))))
 	}
 	if *runVendored {

@@ -3,8 +3,8 @@ package tf
 import (
 	"unsafe"
 
-	"github.com/tflow-go/tflow/internal/capi"
-	"github.com/tflow-go/tflow/internal/handle"
+	"github.com/tflow-go/tflow/internal/native/capi"
+	"github.com/tflow-go/tflow/internal/native/handle"
 	"github.com/tflow-go/tflow/internal/status"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tflow-go/tflow/internal/capi"
+	"github.com/tflow-go/tflow/internal/native/capi"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/tflow-go/tflow/internal/capi"
-	"github.com/tflow-go/tflow/internal/route"
+	"github.com/tflow-go/tflow/internal/native/capi"
+	"github.com/tflow-go/tflow/tf/internal/route"
 )
 
 // A router picks the thread for each call of one Func.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/tflow-go/tflow/internal/capi"
+	"github.com/tflow-go/tflow/internal/native/capi"
 	"github.com/tflow-go/tflow/internal/tuning"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )

@@ -3,8 +3,8 @@ package tf
 import (
 	"slices"
 
-	"github.com/tflow-go/tflow/internal/autodiff"
 	"github.com/tflow-go/tflow/internal/status"
+	"github.com/tflow-go/tflow/tf/internal/autodiff"
 )
 
 // backprop is the part of a graph that lies between x and y.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/tflow-go/tflow/internal/autodiff"
 	"github.com/tflow-go/tflow/internal/status"
+	"github.com/tflow-go/tflow/tf/internal/autodiff"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tflow-go/tflow/internal/capi"
+	"github.com/tflow-go/tflow/internal/native/capi"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tflow-go/tflow/internal/capi"
 	"github.com/tflow-go/tflow/internal/model/graphdef"
+	"github.com/tflow-go/tflow/internal/native/capi"
 	"github.com/tflow-go/tflow/internal/status"
 )
 

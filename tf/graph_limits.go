@@ -4,7 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tflow-go/tflow/internal/capi"
+	"github.com/tflow-go/tflow/internal/native/capi"
 )
 
 // runLimits holds what sessions may not feed or fetch. Every run reads it, so it takes no lock.

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tflow-go/tflow/internal/capi"
-	"github.com/tflow-go/tflow/internal/tftest"
+	"github.com/tflow-go/tflow/internal/dev/tftest"
+	"github.com/tflow-go/tflow/internal/native/capi"
 	"github.com/tflow-go/tflow/tf"
 )
 

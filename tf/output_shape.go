@@ -3,7 +3,7 @@ package tf
 import (
 	"fmt"
 
-	"github.com/tflow-go/tflow/internal/capi"
+	"github.com/tflow-go/tflow/internal/native/capi"
 )
 
 // SetShape adds to what the graph knows of the tensor's shape, for the

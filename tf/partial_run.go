@@ -3,7 +3,7 @@ package tf
 import (
 	"context"
 
-	"github.com/tflow-go/tflow/internal/capi"
+	"github.com/tflow-go/tflow/internal/native/capi"
 )
 
 // PartialRun is one execution of a graph that is fed and fetched in steps, so

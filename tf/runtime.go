@@ -4,8 +4,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/tflow-go/tflow/internal/capi"
-	"github.com/tflow-go/tflow/internal/handle"
+	"github.com/tflow-go/tflow/internal/native/capi"
+	"github.com/tflow-go/tflow/internal/native/handle"
 	"github.com/tflow-go/tflow/internal/status"
 )
 

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
-	"github.com/tflow-go/tflow/internal/tftest"
+	"github.com/tflow-go/tflow/internal/dev/tftest"
 	"github.com/tflow-go/tflow/tf"
 )
 

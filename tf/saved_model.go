@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tflow-go/tflow/internal/capi"
 	"github.com/tflow-go/tflow/internal/model/graphdef"
-	"github.com/tflow-go/tflow/internal/savedmodel"
+	"github.com/tflow-go/tflow/internal/model/savedmodel"
+	"github.com/tflow-go/tflow/internal/native/capi"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )

@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tflow-go/tflow/internal/capi"
-	"github.com/tflow-go/tflow/internal/handle"
 	"github.com/tflow-go/tflow/internal/model/graphdef"
+	"github.com/tflow-go/tflow/internal/native/capi"
+	"github.com/tflow-go/tflow/internal/native/handle"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/internal/tuning"
 )

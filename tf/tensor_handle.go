@@ -1,8 +1,8 @@
 package tf
 
 import (
-	"github.com/tflow-go/tflow/internal/capi"
-	"github.com/tflow-go/tflow/internal/handle"
+	"github.com/tflow-go/tflow/internal/native/capi"
+	"github.com/tflow-go/tflow/internal/native/handle"
 )
 
 var tensorHandleKind = handle.NewKind(capi.TensorHandle.Delete)

@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"unsafe"
 
-	"github.com/tflow-go/tflow/internal/capi"
+	"github.com/tflow-go/tflow/internal/native/capi"
 )
 
 // maxEmptyRows bounds the slices that Value builds for a tensor with no

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tflow-go/tflow/internal/apicheck"
-	"github.com/tflow-go/tflow/internal/tftest"
+	"github.com/tflow-go/tflow/internal/dev/apicheck"
+	"github.com/tflow-go/tflow/internal/dev/tftest"
 )
 
 func TestCommandsAndFlagsAreKept(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tflow-go/tflow/internal/capi"
-	"github.com/tflow-go/tflow/internal/gpucheck"
+	"github.com/tflow-go/tflow/internal/native/capi"
+	"github.com/tflow-go/tflow/internal/native/gpucheck"
 	"github.com/tflow-go/tflow/tf"
 )
 

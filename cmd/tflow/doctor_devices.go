@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/tflow-go/tflow/config"
-	"github.com/tflow-go/tflow/internal/capi"
-	"github.com/tflow-go/tflow/internal/gpucheck"
+	"github.com/tflow-go/tflow/internal/native/capi"
+	"github.com/tflow-go/tflow/internal/native/gpucheck"
 )
 
 func printBuild(w io.Writer) {

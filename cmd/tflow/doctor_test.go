@@ -5,8 +5,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/tflow-go/tflow/internal/hostgpu"
-	"github.com/tflow-go/tflow/internal/tftest"
+	"github.com/tflow-go/tflow/internal/dev/hostgpu"
+	"github.com/tflow-go/tflow/internal/dev/tftest"
 	"github.com/tflow-go/tflow/tf"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tflow-go/tflow/internal/npy"
-	"github.com/tflow-go/tflow/internal/tensorjson"
+	"github.com/tflow-go/tflow/cmd/tflow/internal/npy"
+	"github.com/tflow-go/tflow/internal/codec/tensorjson"
 	"github.com/tflow-go/tflow/tf"
 )
 

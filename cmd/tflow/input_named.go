@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tflow-go/tflow/internal/pyliteral"
-	"github.com/tflow-go/tflow/internal/tensorjson"
+	"github.com/tflow-go/tflow/cmd/tflow/internal/pyliteral"
+	"github.com/tflow-go/tflow/internal/codec/tensorjson"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/tf/example"
 )

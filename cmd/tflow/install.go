@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tflow-go/tflow/internal/install"
+	"github.com/tflow-go/tflow/cmd/tflow/internal/install"
 )
 
 func newInstallCommand() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/tflow-go/tflow/internal/savedmodel"
+	"github.com/tflow-go/tflow/internal/model/savedmodel"
 	"github.com/tflow-go/tflow/profiler"
 )
 

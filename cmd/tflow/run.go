@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tflow-go/tflow/internal/tensorjson"
+	"github.com/tflow-go/tflow/internal/codec/tensorjson"
 )
 
 type runFlags struct {

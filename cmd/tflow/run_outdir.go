@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tflow-go/tflow/internal/npy"
+	"github.com/tflow-go/tflow/cmd/tflow/internal/npy"
 	"github.com/tflow-go/tflow/tf"
 )
 

@@ -15,13 +15,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tflow-go/tflow/internal/npy"
-	"github.com/tflow-go/tflow/internal/tftest"
+	"github.com/tflow-go/tflow/cmd/tflow/internal/npy"
+	"github.com/tflow-go/tflow/internal/dev/tftest"
 	"github.com/tflow-go/tflow/tf"
 )
 
 // arrays is the folder of files that NumPy wrote.
-const arrays = "../../internal/npy/testdata/"
+const arrays = "internal/npy/testdata/"
 
 func runFixture(t *testing.T, model, stdin string, args ...string) result {
 	t.Helper()

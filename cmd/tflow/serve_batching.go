@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/tflow-go/tflow/internal/servingconfig"
+	"github.com/tflow-go/tflow/internal/codec/servingconfig"
 	"github.com/tflow-go/tflow/tf/serve"
 )
 

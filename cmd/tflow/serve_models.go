@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tflow-go/tflow/internal/servingconfig"
+	"github.com/tflow-go/tflow/internal/codec/servingconfig"
 	"github.com/tflow-go/tflow/tf/optimize"
 	"github.com/tflow-go/tflow/tf/serve"
 )

@@ -20,8 +20,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tflow-go/tflow/internal/harness"
-	"github.com/tflow-go/tflow/internal/tftest"
+	"github.com/tflow-go/tflow/internal/dev/harness"
+	"github.com/tflow-go/tflow/internal/dev/tftest"
 )
 
 const serveArgsVariable = "TFLOW_TEST_SERVE_ARGS"

@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tflow-go/tflow/internal/dev/tftest"
 	"github.com/tflow-go/tflow/internal/status"
-	"github.com/tflow-go/tflow/internal/tftest"
 )
 
 var pythonFiles = map[Compression]string{

@@ -3,9 +3,9 @@ package op
 import (
 	"cmp"
 
-	"github.com/tflow-go/tflow/internal/autodiff"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/tf"
+	"github.com/tflow-go/tflow/tf/internal/autodiff"
 )
 
 // Gradients adds the derivatives of the sum of y by each of x, as

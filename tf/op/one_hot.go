@@ -1,7 +1,7 @@
 package op
 
 import (
-	"github.com/tflow-go/tflow/internal/element"
+	"github.com/tflow-go/tflow/internal/codec/element"
 	"github.com/tflow-go/tflow/tf"
 )
 

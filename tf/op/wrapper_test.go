@@ -21,8 +21,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tflow-go/tflow/internal/capi"
-	"github.com/tflow-go/tflow/internal/tftest"
+	"github.com/tflow-go/tflow/internal/dev/tftest"
+	"github.com/tflow-go/tflow/internal/native/capi"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/tf/op"
 	"github.com/tflow-go/tflow/third_party/tfpb"

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/tflow-go/tflow/internal/savedmodel"
-	"github.com/tflow-go/tflow/internal/tensorjson"
-	"github.com/tflow-go/tflow/internal/tftest"
+	"github.com/tflow-go/tflow/internal/codec/tensorjson"
+	"github.com/tflow-go/tflow/internal/dev/tftest"
+	"github.com/tflow-go/tflow/internal/model/savedmodel"
 	"github.com/tflow-go/tflow/profiler"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/third_party/tfpb"

@@ -3,7 +3,7 @@ package optimize
 import (
 	"context"
 
-	"github.com/tflow-go/tflow/internal/settings"
+	"github.com/tflow-go/tflow/internal/native/settings"
 )
 
 // explore tries one change at a time to the best variant so far. The changes

@@ -6,7 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tflow-go/tflow/internal/settings"
+	"github.com/tflow-go/tflow/internal/native/settings"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tflow-go/tflow/internal/element"
+	"github.com/tflow-go/tflow/internal/codec/element"
 	"github.com/tflow-go/tflow/tf"
 )
 

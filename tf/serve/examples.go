@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tflow-go/tflow/internal/tensorjson"
+	"github.com/tflow-go/tflow/internal/codec/tensorjson"
 	"github.com/tflow-go/tflow/tf"
 )
 

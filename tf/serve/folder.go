@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"github.com/tflow-go/tflow/internal/savedmodel"
+	"github.com/tflow-go/tflow/internal/model/savedmodel"
 	"github.com/tflow-go/tflow/internal/status"
 )
 

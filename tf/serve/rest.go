@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tflow-go/tflow/internal/codec/tensorjson"
 	"github.com/tflow-go/tflow/internal/status"
-	"github.com/tflow-go/tflow/internal/tensorjson"
 )
 
 // HandlerOptions limit what requests can cost the service. A zero field takes its default.

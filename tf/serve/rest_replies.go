@@ -6,8 +6,8 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 
+	"github.com/tflow-go/tflow/internal/codec/tensorjson"
 	"github.com/tflow-go/tflow/internal/status"
-	"github.com/tflow-go/tflow/internal/tensorjson"
 	"github.com/tflow-go/tflow/tf"
 )
 

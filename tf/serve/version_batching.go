@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/tflow-go/tflow/internal/servingconfig"
+	"github.com/tflow-go/tflow/internal/codec/servingconfig"
 	"github.com/tflow-go/tflow/internal/status"
 )
 

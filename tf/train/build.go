@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tflow-go/tflow/internal/element"
+	"github.com/tflow-go/tflow/internal/codec/element"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/tf/op"

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tflow-go/tflow/internal/savedmodel"
+	"github.com/tflow-go/tflow/internal/model/savedmodel"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/tf/op"
 )

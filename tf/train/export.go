@@ -8,7 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tflow-go/tflow/internal/savedmodel"
+	"github.com/tflow-go/tflow/internal/model/savedmodel"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/third_party/tfpb"

@@ -1,7 +1,7 @@
 package train
 
 import (
-	"github.com/tflow-go/tflow/internal/element"
+	"github.com/tflow-go/tflow/internal/codec/element"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/tf/op"
 )

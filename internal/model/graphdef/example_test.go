@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"log"
 
+	"github.com/tflow-go/tflow/internal/dev/tftest"
 	"github.com/tflow-go/tflow/internal/model/graphdef"
-	"github.com/tflow-go/tflow/internal/savedmodel"
-	"github.com/tflow-go/tflow/internal/tftest"
+	"github.com/tflow-go/tflow/internal/model/savedmodel"
 )
 
 func Example() {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/tflow-go/tflow/internal/dev/tftest"
 	"github.com/tflow-go/tflow/internal/model/graphdef"
-	"github.com/tflow-go/tflow/internal/tftest"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 

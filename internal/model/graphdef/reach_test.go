@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/tflow-go/tflow/internal/dev/tftest"
 	"github.com/tflow-go/tflow/internal/model/graphdef"
-	"github.com/tflow-go/tflow/internal/tftest"
 )
 
 // everyCall reaches functions in every way there is, one of them recursively.

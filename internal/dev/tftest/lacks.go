@@ -1,0 +1,25 @@
+package tftest
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tflow-go/tflow/internal/native/capi"
+)
+
+// RuntimeBefore reports whether the runtime under test is older than a release. Prefer to probe for the feature.
+func RuntimeBefore(t testing.TB, major, minor int) bool {
+	t.Helper()
+	library, err := capi.Load()
+	require.NoError(t, err)
+	return library.Before(major, minor)
+}
+
+// RuntimeLacks skips the test for want of something in the library. These are
+// the only skips that scripts/test-runtimes counts as a missing feature.
+func RuntimeLacks(t testing.TB, format string, args ...any) {
+	t.Helper()
+	t.Skip("this runtime lacks", fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,98 @@
+// Package tftest finds the models and tools that tflow's own tests use, and
+// audits those tests for leaks.
+package tftest
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/tflow-go/tflow/internal/dev/harness"
+)
+
+// Root returns the folder of the checkout, or under Bazel that of the test's data.
+func Root() string {
+	if runfiles := os.Getenv("TEST_SRCDIR"); runfiles != "" {
+		return filepath.Join(runfiles, os.Getenv("TEST_WORKSPACE"))
+	}
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..", "..")
+}
+
+// Fixture returns the folder of a model that scripts/make_fixtures.py wrote.
+func Fixture(name string) string { return filepath.Join(Root(), "testdata", "models", name) }
+
+// PublicModel returns the folder of a model that someone else exported. Those
+// are kept beside the checkout, and the test is skipped without them.
+func PublicModel(t testing.TB, name string) string {
+	t.Helper()
+	dir := filepath.Join(Root(), "..", "shared", "models", "public", name)
+	if _, err := os.Stat(dir); err != nil {
+		t.Skipf("the public model %s is not part of the project, and is not beside the checkout", name)
+	}
+	return dir
+}
+
+// ReferenceModel returns the folder in which scripts/make_models.py wrote
+// model/, input.json and expected.json.
+func ReferenceModel(t testing.TB, name string) string {
+	t.Helper()
+	dir := filepath.Join(fromTestScript(t, "TFLOW_TEST_MODELS"), name)
+	if _, err := os.Stat(dir); err != nil {
+		PublicModel(t, name)
+		require.NoError(t, err)
+	}
+	return dir
+}
+
+// Python returns a command that runs Python with TensorFlow.
+func Python(t testing.TB, args ...string) *exec.Cmd {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), fromTestScript(t, "TFLOW_TEST_PYTHON"), args...)
+	cmd.Env = append(os.Environ(), "TF_CPP_MIN_LOG_LEVEL=2")
+	return cmd
+}
+
+func fromTestScript(t testing.TB, variable string) string {
+	t.Helper()
+	value := os.Getenv(variable)
+	if value == "" {
+		require.NotEqual(t, "true", os.Getenv("CI"), "%s must be set in CI", variable)
+		t.Skipf("%s is not set; scripts/test sets it", variable)
+	}
+	return value
+}
+
+// Main runs a package's tests, and fails them if a native object outlives them.
+func Main(m *testing.M) {
+	harness.QuietLog()
+	code := m.Run()
+	os.Exit(harness.Audit(code, allowedLeaks, patience))
+}
+
+const patience = 10 * time.Second
+
+var allowedLeaks int64
+
+// AllowLeaks excuses objects that a test loses on purpose from Main's audit.
+func AllowLeaks(objects int64) { allowedLeaks += objects }
+
+// Settle collects garbage until at most want native objects are live, or for
+// some seconds, and returns how many are.
+func Settle(want int64) int64 { return harness.Settle(want, patience) }
+
+// InChild runs the calling test again in a new process, with the given
+// NAME=value settings, for tests of process-wide state. It reports true in the
+// child. In the parent it reports false, with the child's output, once that has passed.
+func InChild(t *testing.T, env ...string) (isChild bool, output string) {
+	t.Helper()
+	if harness.IsChild(t) {
+		return true, ""
+	}
+	return false, harness.Rerun(t, env...)
+}
