@@ -178,6 +178,7 @@ DENSE: Cases = {
     "mixed_reshape_as_transpose": lambda x: tf.transpose(tf.reshape(x, [4, -1])),
     "mixed_transposed_then_reshaped": lambda x: tf.reshape(tf.transpose(x), [-1, 4]),
     "mixed_across_open_rows": lambda ids: tf.reshape(tf.reverse(tf.reshape(ids, [-1, 2]), [1]), tf.shape(ids)),
+    "mixed_fits_only_a_batch": lambda ids: tf.tile(ids, [1, tf.shape(tf.reshape(ids, [-1, 2]))[1]]),
     "mixed_more_rows": lambda x: tf.reshape(x, [-1]),
     "mixed_tiled_rows": lambda x: tf.reshape(tf.tile(x, [2, 1]), [-1, 8]),
     "mixed_squeeze": lambda x: tf.squeeze(x[:, :1]),

@@ -207,6 +207,10 @@ func (a *rowAnalysis) judgeOutput(key string, producer *Node, t *traced) RowFind
 	return (&rowCause{producer, fmt.Sprintf("output %q %s", key, fault)}).finding(RowsMixed)
 }
 
+func (a *rowAnalysis) hasRatio(d dim) bool {
+	return slices.ContainsFunc(d.symbols[:], func(s symbol) bool { return a.ratios[s] })
+}
+
 // mayBeOnePerRow allows a ratio that the graph leaves open, since the rows of an output are counted when it runs.
 func (a *rowAnalysis) mayBeOnePerRow(rows dim) bool {
 	perRow, _ := rows.over(batchDim)

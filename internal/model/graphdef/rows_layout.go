@@ -76,7 +76,7 @@ func (s *rowStep) reshapeTo(t *traced, shape []dim) *traced {
 	rows := t.dims[t.axis]
 	out.kind, out.axis = byRow, slices.IndexFunc(out.dims, dim.hasBatch)
 	if out.axis < 0 || anyHasBatch(out.dims[out.axis+1:]) || out.dims[out.axis].batchPart() != rows.batchPart() ||
-		!out.dims[out.axis].isBatchAxis() || slices.ContainsFunc(rows.symbols[:], func(s2 symbol) bool { return s.ratios[s2] }) {
+		!out.dims[out.axis].isBatchAxis() || s.hasRatio(rows) {
 		s.fail(splitsRows)
 		return t
 	}

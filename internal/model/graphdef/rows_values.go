@@ -76,6 +76,8 @@ func (s *rowStep) shape() []*traced {
 	outputs := make([]*traced, len(s.in))
 	for i := range outputs {
 		switch t := s.shaped(i); {
+		case t.kind == byRow && s.hasRatio(t.dims[t.axis]):
+			s.fail("it reads the shape of a reshape that may fit a batch and not a lone call")
 		case t.hasRank():
 			outputs[i] = tracedVector(t.dims)
 		case t.kind == sameForAll:
