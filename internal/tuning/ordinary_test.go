@@ -16,6 +16,7 @@ func TestIsOrdinary(t *testing.T) {
 	// For each value, whether it is ordinary as a float16, as a bfloat16 or float32, and as a float64.
 	for value, want := range map[float64][3]bool{
 		0: {true, true, true}, -65504: {true, true, true}, -1e9: {false, true, true}, 0x1p49: {false, true, true},
+		1e-7: {true, true, true}, -1e-39: {true, false, true}, 1e-310: {true, true, false},
 		0x1p50: {false, false, true}, -1e200: {}, math.Inf(1): {}, math.Inf(-1): {}, math.NaN(): {},
 	} {
 		isOrdinary := func(dtype tfpb.DataType, values any) bool {

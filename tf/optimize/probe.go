@@ -63,7 +63,9 @@ func (p *probe) check(fn *tf.Func, tolerance float64) error {
 		tolerance *= generatedLeeway
 	}
 	got, err := fn.Call(context.Background(), p.inputs)
-	defer got.Close()
+	if err == nil {
+		defer got.Close()
+	}
 	switch {
 	case p.failure != nil && err == nil:
 		err = differf("it succeeds, and the original fails: %v", p.failure)

@@ -143,7 +143,7 @@ func (s *source) draft(v variant) (d draft, err error) {
 	}
 	if v.XLA {
 		if len(s.shapes) == 0 {
-			return d, status.Errorf(status.Unimplemented, "the sample has sparse or ragged inputs, leaves some out, or has NaN, infinite or huge values")
+			return d, status.Errorf(status.Unimplemented, "the sample has sparse or ragged inputs, leaves some out, or has NaN, infinite, subnormal or huge values")
 		}
 		if d.notCompiled, err = graph.Compile(s.shapes); err != nil {
 			instead.XLA = false

@@ -54,9 +54,9 @@ const (
 	Jumps Arithmetic = iota
 	// Copies is that of an op whose result consists of its operands' elements, apart from signs and constants.
 	Copies
-	// Adds and Multiplies are the classes of the ops that IEEE 754 defines to the last bit.
-	// Grappler reorders neighbours of one class, and XLA fuses a product with a sum.
+	// Adds is that of a sum or a difference, which IEEE 754 defines to the last bit. Grappler reorders two in a row.
 	Adds
+	// Multiplies is the same for a product or a quotient. XLA would also fuse one with the sum that uses it.
 	Multiplies
 	// Approximates is that of an op whose last bits depend on its implementation, such as Exp or Sum.
 	Approximates
@@ -121,8 +121,8 @@ func xlaColumn() []group {
 		finite(numbers, Approximates, 0, `AddN Cumsum Prod Sum`),
 		finite(floats, Approximates, 0, `Atan Cos Erfc Mean Sigmoid Sin Softmax Softsign Tanh`),
 		finite(floats, Approximates, NoNaN, `Elu LeakyRelu Selu Softplus`),
-		finite(floats, Approximates, FiniteOperands, `Erf LogSoftmax`),
-		finite(single, Approximates, 0, `AvgPool`),
+		finite(floats, Approximates, FiniteOperands, `LogSoftmax`),
+		finite(single, Approximates, 0, `AvgPool Erf`),
 		partial(floats, Approximates, 0, `Exp Expm1 Log1p Sqrt`),
 		partial(floats, Approximates, NoSubnormal, `Log`),
 		partial(floats, Approximates, FiniteResult, `Reciprocal Rsqrt`),

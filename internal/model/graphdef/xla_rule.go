@@ -40,8 +40,8 @@ func (r XLARule) covers(n *Node) error {
 	}
 	for _, attr := range []string{"T", "dtype", "Tparams", "SrcT", "DstT", "element_dtype"} {
 		for _, dtype := range append(slices.Clone(n.Attr(attr).GetList().GetType()), n.Attr(attr).GetType()) {
-			isHandle := dtype == tfpb.DataType_DT_RESOURCE || dtype == tfpb.DataType_DT_VARIANT
-			if dtype != tfpb.DataType_DT_INVALID && !slices.Contains(r.Types, dtype) && !(isHandle && n.Is("Identity", "IdentityN")) {
+			passesHandle := n.Is("Identity", "IdentityN") && (dtype == tfpb.DataType_DT_RESOURCE || dtype == tfpb.DataType_DT_VARIANT)
+			if dtype != tfpb.DataType_DT_INVALID && !slices.Contains(r.Types, dtype) && !passesHandle {
 				return unsupportedf("XLA may compute %s otherwise on %v", n.Type(), dtype)
 			}
 		}

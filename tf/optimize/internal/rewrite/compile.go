@@ -63,7 +63,7 @@ func (a *assembly) newRegion() *region {
 		Dtype: tfpb.DataType_DT_STRING, TensorShape: shapeOf(), StringVal: [][]byte{[]byte(tuning.Declined)},
 	})
 	return &region{
-		guarded:  a.newGuarded(a.layout.Rounding),
+		guarded:  a.newGuarded(a.Rounding),
 		function: &graphdef.Body{Def: &tfpb.FunctionDef{Signature: &tfpb.OpDef{}}},
 		call:     a.add(name, "StatefulPartitionedCall", nil),
 		check:    a.add(name+"/check", "Assert", attrs{"T": typesAttr(tfpb.DataType_DT_STRING)}, graphdef.Port{}, declined),

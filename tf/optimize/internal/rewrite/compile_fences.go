@@ -28,8 +28,8 @@ func (g *guarded) fence(original, clone *graphdef.Node) {
 	}
 	constant := slices.IndexFunc(original.Inputs, func(p graphdef.Port) bool { return !g.rounding.Varies(p) })
 	switch {
-	case clone.Is("Div", "RealDiv", "DivNoNan") && !g.rounding.IsLiteral(original.Inputs[1]):
-		tie(1) // Grappler too uses the reciprocal of a literal.
+	case clone.Is("DivNoNan"), clone.Is("Div", "RealDiv") && !g.rounding.IsLiteral(original.Inputs[1]):
+		tie(1) // In a plain division by a literal, Grappler too uses the reciprocal.
 	case class != graphdef.Adds || constant < 0 || !g.rounding.Varies(original.Out()):
 	case !clone.Is("BiasAdd"):
 		tie(constant)

@@ -125,6 +125,8 @@ type subject struct {
 	session  *tf.Session
 	inputs   []tf.Output
 	operands []any
+	// hasConstant says that one operand of an elementwise op is a constant.
+	hasConstant bool
 	// compiled is nil if nothing could be compiled, and notCompiled says why anything was not.
 	plain, frozen, compiled []tf.Output
 	notCompiled             []string

@@ -103,7 +103,9 @@ func TestConstantOperandsChangeNothing(t *testing.T) {
 			for _, u := range withConstants(usesOf(def)[0], constants) {
 				t.Run(fmt.Sprintf("%s/%v/%v", name, tf.DataType(dtype), convert(u.operands, describe)), func(t *testing.T) {
 					t.Parallel()
-					_, err := newSubject(t, u, tf.DataType(dtype), tableRule).sweep(t, tf.DataType(dtype), rule)
+					s := newSubject(t, u, tf.DataType(dtype), tableRule)
+					s.hasConstant = true
+					_, err := s.sweep(t, tf.DataType(dtype), rule)
 					require.NoError(t, err)
 				})
 			}
@@ -148,6 +150,10 @@ func (s *subject) sweep(t *testing.T, dtype tf.DataType, rule graphdef.XLARule) 
 		values = allIntegers
 	case accumulates:
 		values = moderateFloats
+	}
+	if s.hasConstant {
+		// XLA leaves out x * 1, which would flush a subnormal x. No op makes one, and an input with one takes no shortcut.
+		values = slices.DeleteFunc(slices.Clone(values), func(x float64) bool { return x != 0 && math.Abs(x) < 0x1p-126 })
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for i, a := range values {
