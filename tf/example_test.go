@@ -74,3 +74,17 @@ func ExampleNewRagged() {
 	fmt.Println(sentences, sentences.Value())
 	// Output: ragged string[2, ?] [[good morning] [hi]]
 }
+
+func ExampleLoad() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	model, err := tf.Load(ctx, "affine", tf.LoadOptions{
+		FS:      os.DirFS("../testdata/models"), // or an embed.FS
+		Tags:    []string{"serve"},
+		Session: &tf.SessionOptions{SoftPlacement: true},
+	})
+	check(err)
+	defer model.Close()
+	fmt.Println(model.Signatures["serving_default"].Inputs["x"].DType)
+	// Output: float32
+}

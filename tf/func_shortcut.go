@@ -13,7 +13,7 @@ import (
 
 func init() {
 	tuning.Load = func(dir string, tags []string, options any, shortcuts []tuning.Shortcut, cleanUp func()) (any, error) {
-		model, err := loadSavedModel(dir, tags, options.(*SessionOptions), cleanUp)
+		model, err := loadFromDisk(context.Background(), dir, LoadOptions{Tags: tags, Session: options.(*SessionOptions)}, cleanUp)
 		if err == nil {
 			model.Session.shortcuts = shortcuts
 		}
