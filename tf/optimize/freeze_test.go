@@ -123,11 +123,9 @@ func TestFolding(t *testing.T) {
 	require.NoError(t, compareOutputs(call(t, loadAs(t, dir, serving, variant{Frozen: true, Folded: true}), serving, inputs), want, 1e-5))
 
 	s := studied(t, dir, serving)
-	graph, err := s.analysis.Freeze(serving, s.values)
+	graph, err := s.rewrite(variant{Frozen: true, Folded: true})
 	require.NoError(t, err)
-	folded, err := graph.Fold(s.evaluate)
-	require.NoError(t, err)
-	assert.Equal(t, 3, folded)
+	assert.Equal(t, 3, graph.Folded)
 }
 
 func TestXLAServesOnlyItsShapes(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/tf"
+	"github.com/tflow-go/tflow/tf/optimize/internal/rewrite"
 )
 
 // A search holds the best variant so far, and races one other against it at a
@@ -178,7 +179,7 @@ func (s *search) warmUp(c *contestant) (err error) {
 func (s *search) try(ctx context.Context, v variant) bool {
 	trial := Trial{Variant: v.String()}
 	c, err := s.qualify(ctx, v)
-	if errors.Is(err, errNoChange) || ctx.Err() != nil && err != nil {
+	if errors.Is(err, rewrite.ErrNothingToFold) || ctx.Err() != nil && err != nil {
 		return false
 	}
 	if err == nil {

@@ -18,9 +18,6 @@ import (
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
-// errNoChange says that a variant would be the same as a simpler one.
-var errNoChange = status.Errorf(status.FailedPrecondition, "the model has nothing to fold")
-
 // A source is a model on disk, from which variants are loaded.
 type source struct {
 	dir         string
@@ -119,9 +116,9 @@ func (s *source) draft(v variant) (d draft, err error) {
 			return d, err
 		}
 	}
-	instead := v
 	if v.NoRemapping {
 		if err := s.analysis.CheckNoRemapping(); err != nil {
+			instead := v
 			instead.NoRemapping = false
 			return d, unsoundError{err, instead}
 		}
@@ -129,27 +126,14 @@ func (s *source) draft(v variant) (d draft, err error) {
 	if !v.Frozen {
 		return d, nil
 	}
-	graph, err := s.analysis.Freeze(s.signature, s.values)
+	if v.XLA && len(s.shapes) == 0 {
+		return d, status.Errorf(status.Unimplemented, "the sample has sparse or ragged inputs, leaves some out, or has NaN, infinite, subnormal or huge values")
+	}
+	graph, err := s.rewrite(v)
 	if err != nil {
 		return d, err
 	}
-	if v.Folded {
-		if folded, err := graph.Fold(s.evaluate); err != nil {
-			return d, err
-		} else if folded == 0 {
-			instead.Folded = false
-			return d, unsoundError{errNoChange, instead}
-		}
-	}
-	if v.XLA {
-		if len(s.shapes) == 0 {
-			return d, status.Errorf(status.Unimplemented, "the sample has sparse or ragged inputs, leaves some out, or has NaN, infinite, subnormal or huge values")
-		}
-		if d.notCompiled, err = graph.Compile(s.shapes); err != nil {
-			instead.XLA = false
-			return d, unsoundError{err, instead}
-		}
-	}
+	d.notCompiled = graph.NotCompiled
 	d.meta, d.shortcuts = graph.MetaGraph(), graph.Shortcuts()
 	if size := int64(proto.Size(d.meta)); size > s.limits.graph {
 		return d, status.Errorf(status.ResourceExhausted, "its graph would have %d bytes, and the limit is %d", size, s.limits.graph)

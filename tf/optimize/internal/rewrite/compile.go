@@ -10,11 +10,18 @@ import (
 )
 
 // Compile adds a shortcut on which XLA computes all that it can, for calls with
-// one of those sets of shapes, which are by the inputs' keys. It returns why the rest is not compiled.
+// one of those sets of shapes, which are by the inputs' keys. [Graph.NotCompiled] says why the rest is left out.
 //
 // The compiled calls check their values. Where XLA would differ from
 // TensorFlow's kernels, the run fails with [tuning.Declined], before it has had any effect.
-func (g *Graph) Compile(shapes []map[string][]int64) (notCompiled []string, err error) {
+func Compile(shapes []map[string][]int64) Pass {
+	return func(g *Graph) (err error) {
+		g.NotCompiled, err = g.compile(shapes)
+		return err
+	}
+}
+
+func (g *Graph) compile(shapes []map[string][]int64) (notCompiled []string, err error) {
 	if g.verbatim {
 		return nil, unsupportedf("it has TF1's control flow")
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tflow-go/tflow/internal/model/graphdef"
+	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
@@ -19,9 +20,21 @@ type layer struct {
 }
 
 // Fold rewrites each layer as one product and one BiasAdd, which TensorFlow
-// can fuse with each other and with an activation. It returns how many changed.
-// If any did, the graph becomes a shortcut, since a folded layer overflows and passes on NaN otherwise.
-func (g *Graph) Fold(evaluate Evaluator) (folded int, err error) {
+// can fuse with each other and with an activation. It fails with [ErrNothingToFold] if no layer changes.
+// The result serves only ordinary inputs, since a folded layer treats overflow and NaN otherwise.
+func Fold(evaluate Evaluator) Pass {
+	return func(g *Graph) (err error) {
+		if g.Folded, err = g.foldLayers(evaluate); err == nil && g.Folded == 0 {
+			return ErrNothingToFold
+		}
+		return err
+	}
+}
+
+// ErrNothingToFold says that [Fold] left the graph as it was.
+var ErrNothingToFold = status.Errorf(status.FailedPrecondition, "the model has nothing to fold")
+
+func (g *Graph) foldLayers(evaluate Evaluator) (folded int, err error) {
 	if g.verbatim || g.checkUnseeded() != nil {
 		return 0, nil
 	}

@@ -3,8 +3,6 @@ package rewrite
 import (
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -22,43 +20,10 @@ type Graph struct {
 	// onlyOrdinary says that the results hold only for ordinary inputs, so the signature keeps the original's.
 	onlyOrdinary bool
 	shortcuts    []shortcut
-}
 
-// Freeze copies a signature's computation, with its functions inlined and with
-// constants for the variables in values, which must have no Obstacle.
-func (m *Model) Freeze(signature string, values map[string]*tfpb.TensorProto) (*Graph, error) {
-	r := &rewriter{
-		Model: m, values: values, specialized: map[string]string{}, copying: map[*graphdef.Body]bool{},
-		guardedFunctions: map[functionForm]string{},
-		shared:           map[*graphdef.Node]bool{}, origins: map[*graphdef.Node]*tfpb.NodeDef_ExperimentalDebugInfo{},
-	}
-	g, from := &Graph{builder: r.newBuilder(), signature: signature}, m.entries[signature]
-	g.verbatim = from.HasFrames
-	var args []value
-	for _, arg := range from.Args {
-		name, suffix, _ := strings.Cut(arg.Name, ":")
-		op, err := m.OpDef(m.NodeDef(name).GetOp())
-		if err != nil {
-			return nil, err
-		}
-		index, _ := strconv.Atoi(suffix) // The signature has been prepared, so it is a number.
-		fed := &graphdef.Node{Name: name, Def: op, Attrs: m.NodeDef(name).GetAttr()}
-		r.shared[fed] = true
-		args = append(args, value{Port: fed.Output(index)})
-	}
-	results, _ := (&copier{builder: g.builder, from: from, prefix: m.prefix + "/"}).copyBody(args)
-	for i, result := range results {
-		// Grappler leaves alone a node that is fetched, so one that was behind an Identity or a call must stay so.
-		wasPassedOn := from.Results[i].Node.Is("Identity", "IdentityN") || m.CallKindOf(from.Results[i].Node) == graphdef.Call
-		if wasPassedOn || len(result.after) > 0 || r.shared[result.Node] || result.Node.Is("Const") {
-			result.Port = g.materialize(m.prefix+"/result", result, result.DType())
-		}
-		g.results = append(g.results, result.Port)
-	}
-	if r.err == nil {
-		g.hideValues()
-	}
-	return g, r.err
+	// Folded counts the layers that [Fold] changed, and NotCompiled says why [Compile] left any ops to TensorFlow's kernels.
+	Folded      int
+	NotCompiled []string
 }
 
 // body returns the graph for package graphdef to judge. Its arguments are the nodes that it shares with the original.

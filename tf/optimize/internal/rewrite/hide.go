@@ -7,14 +7,14 @@ import (
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
-// hideValues keeps the frozen variables' values from Grappler, so that it rewrites the
+// HideValues keeps the frozen variables' values from Grappler, so that it rewrites the
 // copy as it does the original. It would turn x / 41 into x * (1/41), and x * 0 into 0.
 //
 // Each value becomes the default of a placeholder that is never fed. That costs nothing as the
 // model runs, since TensorFlow folds constants once more after Grappler, and then by running their kernels.
 //
 // The weights of products stay in sight, because oneDNN caches only those that it knows to be constant.
-func (g *Graph) hideValues() {
+func HideValues(g *Graph) error {
 	users := graphdef.UsersOf(g.needed(nodesOf(g.results)))
 	var hidden []*graphdef.Node
 	for _, n := range g.variables {
@@ -31,6 +31,7 @@ func (g *Graph) hideValues() {
 		n.Def, n.Inputs, n.Controls = placeholder, []graphdef.Port{constant.Out()}, nil
 		n.Attrs = attrs{"dtype": typeAttr(tensor.GetDtype()), "shape": shapeAttr(tensor.GetTensorShape())}
 	}
+	return nil
 }
 
 // isAllZeros counts a negative zero too. Grappler drops a product with such weights, and with it any NaN.

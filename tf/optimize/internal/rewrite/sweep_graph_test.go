@@ -154,10 +154,11 @@ func newSubject(t *testing.T, u use, dtype tf.DataType, ruleOf func(string) grap
 	model, err := Open(&tfpb.MetaGraphDef{GraphDef: def, SignatureDef: map[string]*tfpb.SignatureDef{"s": signature}}, g.scope.Graph().OpDef)
 	require.NoError(t, err)
 	model.XLARuleOf = ruleOf
-	rewritten, err := model.Freeze("s", g.frozen)
-	require.NoError(t, err)
-	s := &subject{op: u.op, operands: g.operands}
-	if s.notCompiled, err = rewritten.Compile([]map[string][]int64{{}}); err != nil {
+	rewritten := model.Start("s")
+	require.NoError(t, rewritten.Apply(Freeze(g.frozen), HideValues))
+	err = rewritten.Apply(Compile([]map[string][]int64{{}}))
+	s := &subject{op: u.op, operands: g.operands, notCompiled: rewritten.NotCompiled}
+	if err != nil {
 		s.notCompiled = []string{err.Error()}
 	}
 
