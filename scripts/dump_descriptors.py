@@ -1,8 +1,14 @@
 #!/usr/bin/env python3
-"""Write the descriptors of the TensorFlow schemas that tflow uses to standard output, as a FileDescriptorSet."""
+"""Write the descriptors of the schemas that tflow uses to standard output, as a FileDescriptorSet.
+
+It needs requirements.txt and requirements-serving.txt.
+"""
 
 import importlib
+import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 from google.protobuf import descriptor_pb2
 from google.protobuf.descriptor import FileDescriptor
@@ -19,8 +25,16 @@ MODULES = [
     "tensorflow.core.protobuf.saved_model_pb2",
     "tensorflow.core.protobuf.tensor_bundle_pb2",
     "tensorflow.core.protobuf.tensorflow_server_pb2",
+    "tensorflow.python.training.checkpoint_state_pb2",
+    "tensorflow.tsl.profiler.protobuf.profiler_options_pb2",
     "tensorflow.tsl.profiler.protobuf.xplane_pb2",
+    "tensorflow_serving.apis.model_service_pb2",
+    "tensorflow_serving.apis.prediction_log_pb2",
+    "tensorflow_serving.apis.prediction_service_pb2",
 ]
+
+# No wheel has descriptors for the messages in this folder's .proto files.
+SOURCES = Path(__file__).resolve().parent.parent / "internal/codec/servingpb"
 
 
 def collect(file: FileDescriptor, found: dict[str, FileDescriptor]) -> None:
@@ -31,6 +45,15 @@ def collect(file: FileDescriptor, found: dict[str, FileDescriptor]) -> None:
         found[file.name] = file
 
 
+def compile_sources() -> descriptor_pb2.FileDescriptorSet:
+    """Compile our own .proto files. The result leaves out the files that they import."""
+    with tempfile.NamedTemporaryFile() as out:
+        sources = [f"tensorflow_serving/{path.name}" for path in sorted(SOURCES.glob("*.proto"))]
+        flags = [f"--proto_path=tensorflow_serving={SOURCES}", f"--descriptor_set_out={out.name}"]
+        subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *flags, *sources], check=True)
+        return descriptor_pb2.FileDescriptorSet.FromString(out.read())
+
+
 def main() -> None:
     found: dict[str, FileDescriptor] = {}
     for module in MODULES:
@@ -38,6 +61,7 @@ def main() -> None:
     files = descriptor_pb2.FileDescriptorSet()
     for file in found.values():
         files.file.add().ParseFromString(file.serialized_pb)
+    files.MergeFrom(compile_sources())
     sys.stdout.buffer.write(files.SerializeToString())
 
 

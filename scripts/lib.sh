@@ -104,6 +104,23 @@ use_python() {
   export TFLOW_TEST_PYTHON
 }
 
+install_serving_api() {
+  local pip=("$TFLOW_TEST_PYTHON" -m pip)
+  "${pip[@]}" --version &>/dev/null || pip=("$(find_python)" -m pip --python "$TFLOW_TEST_PYTHON")
+  say "Installing scripts/requirements-serving.txt into $1"
+  "${pip[@]}" install --quiet --disable-pip-version-check --no-compile --no-deps --target "$1" \
+    --requirement scripts/requirements-serving.txt
+}
+
+# use_serving_api is use_python, and also puts TensorFlow Serving's Python package on PYTHONPATH.
+use_serving_api() {
+  use_python
+  local packages
+  packages=$cache/serving-$(digest scripts/requirements-serving.txt <("$TFLOW_TEST_PYTHON" --version))
+  once "$packages" install_serving_api
+  export PYTHONPATH=$packages${PYTHONPATH:+:$PYTHONPATH}
+}
+
 # unpack_chromium DIR unpacks Debian's headless Chromium, with the libraries that the machine lacks.
 unpack_chromium() {
   say "Unpacking Chromium into $1"

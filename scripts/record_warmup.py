@@ -2,7 +2,7 @@
 
 usage: record_warmup.py tf/serve/testdata/warmup_requests
 
-It needs the package tensorflow-serving-api, which nothing else here does. The requests suit the
+It needs requirements.txt and requirements-serving.txt. The requests suit the
 model that the tests' servingModel builds.
 """
 

@@ -1,5 +1,6 @@
-// Command protos generates Go types from a FileDescriptorSet of TensorFlow's
-// schemas, read from standard input, into the folder given as its argument.
+// Command protos generates Go types from a FileDescriptorSet of TensorFlow's and
+// TensorFlow Serving's schemas, read from standard input. Its argument is the
+// folder that stands for the module's root.
 //
 // Every proto package and file path gains a "tflow" prefix. The wire format
 // does not change, and a program can link TensorFlow's own protos beside ours.
@@ -22,11 +23,11 @@ import (
 	"google.golang.org/protobuf/types/pluginpb"
 )
 
-const importRoot = "github.com/tflow-go/tflow/third_party/"
+const importRoot = "github.com/tflow-go/tflow/"
 
 func main() {
 	if len(os.Args) != 2 {
-		log.Fatal("usage: protos THIRD_PARTY_DIR < descriptors")
+		log.Fatal("usage: protos ROOT_DIR < descriptors")
 	}
 	if err := generate(os.Stdin, os.Args[1]); err != nil {
 		log.Fatal(err)
@@ -85,33 +86,55 @@ func write(files []*pluginpb.CodeGeneratorResponse_File, out string) error {
 
 func isWellKnown(file string) bool { return strings.HasPrefix(file, "google/") }
 
-// goPackage keeps the profiler's schemas out of programs that only serve models.
+const servingPackage = "internal/codec/servingpb"
+
+// goPackage keeps the profiler's and the server's schemas out of programs that only call models.
 func goPackage(file *descriptorpb.FileDescriptorProto) string {
-	switch file.GetPackage() {
-	case "tensorflow.tfprof":
-		return "tfprofpb"
-	case "tensorflow.profiler":
-		return "xplanepb"
+	switch path.Base(file.GetName()) {
+	case "error_codes.proto", "named_tensor.proto": // Only TensorFlow Serving's schemas import these.
+		return servingPackage
+	case "profiler_options.proto":
+		return "profiler/internal/optionspb"
+	case "checkpoint_state.proto":
+		return "tf/train/internal/statepb"
 	}
-	return "tfpb"
+	switch file.GetPackage() {
+	case "tensorflow.serving":
+		return servingPackage
+	case "tensorflow.tfprof":
+		return "third_party/tfprofpb"
+	case "tensorflow.profiler":
+		return "third_party/xplanepb"
+	}
+	return "third_party/tfpb"
 }
 
 func rename(file *descriptorpb.FileDescriptorProto) {
+	switch path.Base(file.GetName()) {
+	case "model_server_config.proto", "log_collector_config.proto", "checkpoint_state.proto":
+		// These hold paths, which need not be UTF-8. Go takes such strings only in proto2.
+		file.Syntax = nil
+	}
 	file.Options = &descriptorpb.FileOptions{GoPackage: proto.String(importRoot + goPackage(file))}
 	file.Name = proto.String(renamedPath(file.GetName()))
 	file.Package = proto.String("tflow." + file.GetPackage())
-	file.Service = nil
 	for i, dependency := range file.Dependency {
 		file.Dependency[i] = renamedPath(dependency)
 	}
 	renameFieldTypes(file.MessageType)
+	for _, service := range file.Service {
+		for _, method := range service.Method {
+			method.InputType = proto.String(".tflow" + method.GetInputType())
+			method.OutputType = proto.String(".tflow" + method.GetOutputType())
+		}
+	}
 }
 
 func renamedPath(file string) string {
 	switch {
 	case isWellKnown(file):
 		return file
-	case strings.HasPrefix(file, "tensorflow/"):
+	case strings.HasPrefix(file, "tensorflow/"), strings.HasPrefix(file, "tensorflow_serving/"):
 		return "tflow/" + file
 	}
 	// TSL repeats some of TensorFlow's file names, and the Go files share a folder.
