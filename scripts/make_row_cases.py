@@ -50,9 +50,9 @@ def after(check: Any, x: Any) -> Any:
         return tf.identity(x)
 
 
-def repeat(count: Any, step: Callable[[Any], Any], x: Any) -> Any:
+def repeat(times: Any, step: Callable[[Any], Any], x: Any) -> Any:
     """Apply a step in a loop of the graph."""
-    return tf.while_loop(lambda i, _: i < count, lambda i, x: (i + 1, step(x)), (0, x))[1]
+    return tf.while_loop(lambda i, _: i < times, lambda i, x: (i + 1, step(x)), (0, x))[1]
 
 
 def scan_steps(steps: Any, step: Callable[[Any, Any], Any]) -> Any:
@@ -67,6 +67,35 @@ def fused_layer_norm(x: Any) -> Any:
     channels = tf.reshape(x, [1, rows, 4, 1])
     y, _, _ = v1.nn.fused_batch_norm(channels, tf.ones([rows]), tf.zeros([rows]), data_format="NCHW")
     return tf.reshape(y, tf.shape(x))
+
+
+def numbers(x: Any) -> Any:
+    """Number the rows."""
+    return tf.range(size(x))
+
+
+def count(v: Any, mask: Any) -> Any:
+    """Count the whole batch's elements that a mask keeps."""
+    return tf.size(tf.boolean_mask(v, mask))
+
+
+def by_row_ids(words: Any, change: Callable[[Any], Any]) -> Any:
+    """Sum ragged values by row IDs that have been changed."""
+    ragged = lengths(words)
+    return tf.math.unsorted_segment_sum(ragged.values, change(ragged.value_rowids()), size(words))
+
+
+def over_rows(x: Any, read: Callable[[Any, Any, Any], Any], start: int = 0, stride: int = 1) -> Any:
+    """Write out the loop of tf.map_fn. read gets the input list, the output list and the counter."""
+    n = size(x)
+    rows = tf.TensorArray(x.dtype, n).unstack(x)
+    _, written = tf.while_loop(
+        lambda i, _: i < n,
+        lambda i, out: (i + stride, out.write(i, read(rows, out, i))),
+        (start, tf.TensorArray(x.dtype, n)),
+        maximum_iterations=n,
+    )
+    return written.stack()
 
 
 def parse(words: Any, feature: Any) -> Any:
@@ -156,6 +185,14 @@ DENSE: Cases = {
     "independent_function": lambda x: tf.function(tf.tanh)(x),
     "independent_unknown_rank": lambda unranked: tf.tanh(unranked * 2) + unranked,
     "independent_examples": lambda words: parse(words, tf.io.FixedLenFeature([2], tf.float32)),
+    "independent_take_along_axis": lambda x: keras.ops.take_along_axis(x, tf.argsort(x), 1),
+    "independent_multi_hot": lambda ids: tf.math.bincount(ids, minlength=5, maxlength=5, axis=-1),
+    "independent_trace": lambda x: tf.linalg.trace(tf.linalg.diag(x)),
+    "independent_solve": lambda steps: tf.linalg.solve(steps, steps),
+    "independent_search_in_constant": lambda v: tf.searchsorted([0.0, 1.0], v),
+    "mixed_bins_up_to_largest": lambda ids: tf.math.bincount(ids, minlength=5, maxlength=6, axis=-1),
+    "mixed_diagonal_of_batch": lambda x: tf.linalg.diag_part(x),
+    "mixed_search_in_rows": lambda v: tf.searchsorted(v, v),
     "mixed_rare_clip": lambda x: tf.clip_by_norm(x, 1e6),
     "mixed_rare_select": lambda x: tf.where(x > 1e6, tf.reduce_min(x), x),
     "mixed_divided_by_batch_size": lambda x: x / tf.cast(size(x), tf.float32),
@@ -198,7 +235,61 @@ DENSE: Cases = {
     "mixed_unlisted_op": lambda x: tf.linalg.tensor_diag_part(tf.linalg.tensor_diag(x)),
 }
 
+POSITIONS: Cases = {
+    "independent_map": lambda x: tf.map_fn(lambda row: row / tf.reduce_sum(row), x),
+    "independent_map_by_hand": lambda x: over_rows(x, lambda rows, _, i: tf.cumsum(rows.read(i))),
+    "independent_map_with_branch": lambda x, v: tf.map_fn(
+        lambda row: tf.cond(row[1] > 0, lambda: row[0], lambda: -row[0]), (x, v), fn_output_signature=tf.float32
+    ),
+    "independent_map_decoding": lambda words: tf.map_fn(
+        lambda row: tf.image.resize(tf.io.decode_jpeg(row, 3), [4, 4]), words, fn_output_signature=tf.float32
+    ),
+    "independent_vectorized_map": lambda x: tf.vectorized_map(lambda row: row / tf.reduce_sum(row), x),
+    "independent_gather_nd_own_row": lambda steps, index: tf.gather_nd(steps, tf.stack([numbers(steps), index], 1)),
+    "independent_gather_nd_batch_dims": lambda steps, ids: tf.gather_nd(steps, ids[..., None], batch_dims=1),
+    "mixed_map_with_whole_batch": lambda x: tf.map_fn(lambda row: tf.reduce_max(row * x, 0), x),
+    "mixed_map_of_pairs": lambda v: tf.map_fn(lambda a: tf.reduce_sum(tf.map_fn(lambda b: a * b, v)), v),
+    "mixed_map_giving_whole_batch": lambda v: tf.map_fn(lambda a: a * v, v),
+    "mixed_map_with_batch_size": lambda x: tf.map_fn(lambda row: row[: size(x)], x),
+    "mixed_map_with_random": lambda x: tf.map_fn(lambda row: row + tf.random.normal([]), x),
+    "mixed_map_of_row_numbers": lambda x: tf.map_fn(lambda i: i * 2, numbers(x)),
+    "mixed_map_using_counter": lambda x: over_rows(x, lambda rows, _, i: rows.read(i) * tf.cast(i, tf.float32)),
+    "mixed_map_reading_first_row": lambda x: over_rows(x, lambda rows, *_: rows.read(0)),
+    "mixed_map_reading_other_row": lambda x: over_rows(x, lambda rows, _, i: rows.read(i // 2)),
+    "mixed_map_reading_its_output": lambda x: over_rows(x, lambda rows, out, i: rows.read(i) + out.read(0)),
+    "mixed_map_from_second_row": lambda x: over_rows(x, lambda rows, _, i: rows.read(i), start=1),
+    "mixed_map_of_every_other_row": lambda x: over_rows(x, lambda rows, _, i: rows.read(i), stride=2),
+    "mixed_vectorized_map_with_whole_batch": lambda v: tf.vectorized_map(lambda a: tf.reduce_max(a * v), v),
+    "mixed_gather_nd_diagonal": lambda x, index: tf.gather_nd(x, tf.stack([index, numbers(x)], 1)),
+    "mixed_gather_nd_row_as_column": lambda x: tf.gather_nd(x, tf.stack([numbers(x), numbers(x)], 1)),
+    "mixed_gather_nd_other_row": lambda x, index: tf.gather_nd(x, tf.stack([numbers(x) // 2, index], 1)),
+    "mixed_gather_nd_weights_by_row": lambda index: tf.gather_nd(W, tf.stack([numbers(index), index], 1)),
+    "mixed_gather_weights_by_row": lambda x: tf.gather(W, numbers(x)),
+    "mixed_gather_columns_by_row": lambda x: tf.gather(x, numbers(x), axis=1),
+    "mixed_row_numbers_changed_in_loop": lambda x: tf.gather(x, repeat(2, lambda i: i // 2, numbers(x))),
+}
+
 RAGGED: Cases = {
+    "unproved_first_words": lambda words: tf.reduce_sum(lengths(words)[:, :3], 1),
+    "unproved_masked_update": lambda x: tf.tensor_scatter_nd_update(x, tf.where(x > 0), x[x > 0] * 2),
+    "unproved_bag_of_words": lambda words: tf.math.bincount(
+        tf.strings.length(tf.strings.split(words)), minlength=5, maxlength=5, axis=-1
+    ),
+    "mixed_difference_of_counts": lambda v: v * tf.cast(count(v, v > 1e6) - count(v, v < -1e6), tf.float32),
+    "mixed_grouped_by_key": lambda v, index: tf.math.unsorted_segment_sum(v, tf.unique(index).idx, size(v)),
+    "mixed_grouped_by_runs": lambda v, index: tf.math.unsorted_segment_sum(v, tf.cumsum(index), size(v)),
+    "mixed_scattered_rows": lambda x, index: tf.scatter_nd(tf.cumsum(index)[:, None], x, tf.shape(x)),
+    "mixed_values_and_lengths": lambda v, index: tf.reduce_sum(tf.RaggedTensor.from_row_lengths(v, index), 1),
+    "mixed_cut_to_shortest": lambda words: tf.reduce_sum(
+        lengths(words)[:, : tf.reduce_min(lengths(words).row_lengths())], 1
+    ),
+    "mixed_cut_below_longest": lambda words: tf.reduce_sum(
+        lengths(words)[:, : tf.reduce_max(lengths(words).row_lengths()) - 1], 1
+    ),
+    "mixed_only_first_match": lambda x: tf.tensor_scatter_nd_update(x, tf.where(x > 1e6)[:1], [0.0]),
+    "mixed_reversed_rows": lambda words: tf.reduce_sum(lengths(words)[::-1], 1),
+    "mixed_reversed_row_ids": lambda words: by_row_ids(words, lambda ids: tf.reverse(ids, [0])),
+    "mixed_capped_row_ids": lambda words: by_row_ids(words, lambda ids: tf.minimum(ids, 99)),
     "unproved_sum": lambda words: tf.reduce_sum(lengths(words), 1),
     "unproved_mean": lambda words: tf.reduce_mean(lengths(words), 1),
     "unproved_max": lambda words: tf.reduce_max(lengths(words), 1),
@@ -218,9 +309,7 @@ RAGGED: Cases = {
         lengths(words).with_values(tf.clip_by_norm(lengths(words).values, 1e6)), 1
     ),
     "mixed_after_the_sum": lambda words: tf.nn.softmax(tf.reduce_sum(lengths(words), 1)),
-    "mixed_longest_row": lambda words: tf.minimum(
-        lengths(words).row_lengths(), lengths(words).bounding_shape(1) + 9
-    ),
+    "mixed_longest_row": lambda words: tf.minimum(lengths(words).row_lengths(), lengths(words).bounding_shape(1) + 9),
     "mixed_number_of_values": lambda words: tf.strings.length(words) + tf.size(lengths(words).values) // 999,
     "mixed_row_starts": lambda words: lengths(words).row_starts(),
     "mixed_inner_lengths": lambda words: tf.strings.bytes_split(tf.strings.split(words).values).row_lengths(),
@@ -255,7 +344,7 @@ def export_tf1(path: Path) -> None:
 
 def main(out: Path) -> None:
     """Write both models."""
-    cases = CONTROL_FLOW | DENSE | RAGGED | keras_cases()
+    cases = CONTROL_FLOW | DENSE | POSITIONS | RAGGED | keras_cases()
     tf.saved_model.save(HOLDER, str(out / "tf2"), signatures={name: trace(case) for name, case in cases.items()})
     export_tf1(out / "tf1")
 

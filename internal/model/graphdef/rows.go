@@ -70,7 +70,7 @@ func MostCautious(findings []RowFinding) RowFinding {
 // It takes a batch to be made as follows. Inputs whose first dimension is open are
 // concatenated along it, and have the same number of rows. All other inputs, and all other
 // dimensions, are equal for the calls of a batch. The caller of the model checks that each
-// output has as many rows as the batch.
+// output has as many rows as the batch, and that no input of unknown rank is a scalar.
 func (m *Model) Rows(signature *tfpb.SignatureDef) map[string]RowFinding {
 	keys := slices.Sorted(maps.Keys(signature.GetOutputs()))
 	a := &rowAnalysis{model: m, nextSymbol: firstFreeSymbol, ratios: map[symbol]bool{}, active: map[*Body]bool{}}

@@ -49,6 +49,8 @@ func (d dim) batchPart() dim {
 
 func (d dim) hasBatch() bool { return d.batchPart() != oneDim }
 
+func (d dim) hasFlat() bool { return slices.Contains(d.symbols[:], flatSymbol) }
+
 // isBatchAxis reports that an axis of size d has an equal share for each row.
 func (d dim) isBatchAxis() bool {
 	return d.factor > 0 && (d.batchPart() == batchDim || d.batchPart() == flatDim)

@@ -57,7 +57,8 @@ func (a *rowAnalysis) node(n *Node, inputs []*traced) []*traced {
 	case kind == Branch && len(inputs) > 0:
 		return a.branch(n, inputs[0], inputs[1:])
 	}
-	return (&rowStep{rowAnalysis: a, node: n, in: inputs}).apply(OpNamed(n.Type()))
+	outputs := (&rowStep{rowAnalysis: a, node: n, in: inputs}).apply(OpNamed(n.Type()))
+	return a.followPositions(n, inputs, outputs)
 }
 
 func (a *rowAnalysis) call(n *Node, name string, args []*traced) []*traced {
@@ -84,6 +85,9 @@ func (a *rowAnalysis) branch(n *Node, choice *traced, args []*traced) (results [
 }
 
 func (a *rowAnalysis) loop(n *Node, state []*traced) []*traced {
+	if results := a.mapOverRows(n, state); results != nil {
+		return results
+	}
 	varying := map[dim]bool{}
 	for a.refusal == nil {
 		next := a.joinAll(n, state, a.call(n, n.FuncName("body"), state), varying)
@@ -100,12 +104,18 @@ func (a *rowAnalysis) loop(n *Node, state []*traced) []*traced {
 
 // decidedBy returns the results of a branch or a loop that ran under that condition.
 func (a *rowAnalysis) decidedBy(n *Node, condition *traced, results []*traced, reason string) []*traced {
-	if condition.kind == sameForAll {
+	if condition.kind == sameForAll && condition.unprovedAt == nil {
 		return results
 	}
 	decided := make([]*traced, len(results))
 	for i, result := range results {
-		decided[i] = a.mixed(&rowCause{n, reason}, result.and(condition.lineage))
+		if condition.kind == sameForAll {
+			unproved := *result
+			unproved.lineage, unproved.position = result.and(condition.lineage), nil
+			decided[i] = &unproved
+		} else {
+			decided[i] = a.mixed(&rowCause{n, reason}, result.and(condition.lineage))
+		}
 	}
 	return decided
 }
@@ -135,7 +145,7 @@ func (a *rowAnalysis) join(n *Node, t, other *traced, varying map[dim]bool) *tra
 		return t
 	}
 	joined := *t
-	joined.lineage = t.and(other.lineage)
+	joined.lineage, joined.position = t.and(other.lineage), nil
 	switch {
 	case t.kind == acrossRows:
 		if !t.hasRank() || !other.isRank(len(t.dims)) || !slices.Equal(t.dims, other.dims) {

@@ -67,6 +67,9 @@ func (w *frameWalk) visit(n *Node) (changed bool) {
 	var outputs []*traced
 	if n.Is("Switch", "RefSwitch") && len(inputs) == 2 {
 		outputs = []*traced{inputs[0], inputs[0]}
+		if inputs[1].kind == sameForAll {
+			outputs = w.decidedBy(n, inputs[1], outputs, "")
+		}
 		if guard == nil && inputs[1].kind != sameForAll {
 			guard = w.mixed(&rowCause{n, "its condition depends on the rows, so one row would choose the branch for all"}, inputs[1].lineage)
 		}

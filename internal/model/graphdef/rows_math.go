@@ -104,6 +104,10 @@ func arithmetic(combine func(a, b dim) (dim, bool)) rowRule {
 		ints := make([]dim, count)
 		for i := range ints {
 			first, second := a[i%len(a)], b[i%len(b)]
+			if first.hasFlat() && second.hasFlat() {
+				// One symbol stands for the number of values of every ragged tensor, though they differ.
+				return s.fail("it computes with the number of the whole batch's ragged values")
+			}
 			var ok bool
 			if ints[i], ok = combine(first, second); ok {
 				continue
@@ -133,9 +137,48 @@ func onNumbers(f func(a, b int64) (int64, bool)) func(a, b dim) (dim, bool) {
 	}
 }
 
-func largerNumber(a, b int64) (int64, bool) { return max(a, b), true }
+func largerDim(a, b dim) (dim, bool) {
+	return fixedOrEqual(a, b, max(a.factor, b.factor))
+}
 
-func smallerNumber(a, b int64) (int64, bool) { return min(a, b), true }
+func smallerDim(a, b dim) (dim, bool) {
+	return fixedOrEqual(a, b, min(a.factor, b.factor))
+}
+
+// fixedOrEqual returns chosen if both dims are numbers, and either of them if they are equal.
+func fixedOrEqual(a, b dim, chosen int64) (dim, bool) {
+	if a == b {
+		return a, true
+	}
+	return fixedDim(chosen), a.isFixed() && b.isFixed()
+}
+
+// isAtLeast gives 1 for true, as a Cast of the comparison does.
+func isAtLeast(a, b int64) (int64, bool) {
+	if a >= b {
+		return 1, true
+	}
+	return 0, true
+}
+
+// minimum also knows min(n, max(n, anything)), which is how tf.math.bincount fixes its length at n.
+func (s *rowStep) minimum() []*traced {
+	if len(s.in) == 2 && s.in[0].kind == sameForAll && s.in[0].isRank(0) && s.in[1].isRank(0) && isIndexType(s.node.Attr("T").GetType()) {
+		upper, larger := s.node.Inputs[0], s.node.Inputs[1].Node
+		if larger.Is("Maximum") && len(larger.Inputs) == 2 && isSameInteger(upper, larger.Inputs[0]) {
+			s.claim(1)
+			s.ownLineage = true
+			return s.in[:1]
+		}
+	}
+	return arithmetic(smallerDim)(s)
+}
+
+func isSameInteger(p, other Port) bool {
+	first, isConstant := constantInteger(p)
+	second, isConstantToo := constantInteger(other)
+	return p == other || isConstant && isConstantToo && first == second
+}
 
 func flooredRemainder(a, b int64) (int64, bool) {
 	if b <= 0 {
@@ -164,9 +207,15 @@ func (s *rowStep) reduce() []*traced {
 		}
 		return s.fail(usesBatchSize)
 	}
+	if t := s.input(0); s.node.Is("Max") && t.kind == holdsBatchSize && t.isRank(1) && len(s.input(1).ints) == 1 &&
+		!slices.ContainsFunc(t.ints, func(d dim) bool { return d != batchDim }) {
+		// tf.vectorized_map takes the largest of its inputs' numbers of rows.
+		s.claim(0)
+		return only(tracedInts(s.keptDims(), []dim{batchDim}))
+	}
 	t, axes := s.axes(s.data(0), 1)
 	if slices.ContainsFunc(axes, t.batchesOn) {
-		return s.fail("it reduces over the batch axis")
+		return s.fail(reducesBatch)
 	}
 	slices.Sort(axes)
 	for _, axis := range slices.Backward(slices.Compact(axes)) {
@@ -220,6 +269,24 @@ func replacingLast(axes, with int) rowRule {
 		t := s.ranked(0)
 		return slices.Repeat(only(s.splice(t, len(t.dims)-axes, len(t.dims), s.newDims(with)...)), s.node.NumOutputs())
 	}
+}
+
+// oneDiagonal is [replacingLast] for an op whose second input names diagonals, if it names one.
+func oneDiagonal(axes, with int) rowRule {
+	return func(s *rowStep) []*traced {
+		if !s.input(1).isRank(0) {
+			return s.fail("it takes a band of diagonals, which is not known to keep rows apart")
+		}
+		return replacingLast(axes, with)(s)
+	}
+}
+
+// searchSorted takes a sorted list for each row, or one list for all.
+func (s *rowStep) searchSorted() []*traced {
+	if s.input(0).kind == sameForAll && s.input(1).batchesOn(1) {
+		return only(s.ofRank(1, 2))
+	}
+	return rowByRow([]int{2, 2}, []int{2})(s)
 }
 
 func (s *rowStep) reverseSequence() []*traced {

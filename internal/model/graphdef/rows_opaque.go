@@ -6,6 +6,8 @@ import (
 	"strings"
 )
 
+const cannotBeRead = "what it does with the rows cannot be read from the graph"
+
 // opaque is for an op whose inside cannot be read, such as a custom op. It is assumed to give
 // one row for each row, so that the ops after it are still checked, and its outputs are unproved.
 func (s *rowStep) opaque() []*traced {
@@ -23,7 +25,7 @@ func (s *rowStep) opaque() []*traced {
 	if rows == nil {
 		return s.fail(notRaggedRows)
 	}
-	s.ownLineage, s.unproved = true, "what it does with the rows cannot be read from the graph"
+	s.ownLineage, s.unproved = true, cannotBeRead
 	from.data = true
 	outputs := make([]*traced, s.node.NumOutputs())
 	isRagged := false

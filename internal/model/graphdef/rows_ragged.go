@@ -44,6 +44,38 @@ func (s *rowStep) values(i int) *traced {
 	return t
 }
 
+// raggedValues claims an input that an op places by ragged indices. Whole rows would be placed by their position.
+func (s *rowStep) raggedValues(i int) *traced {
+	t := s.values(i)
+	if t.kind == byRow && !t.dims[0].hasFlat() {
+		s.fail("it groups or moves rows by indices that span the batch")
+	}
+	return t
+}
+
+// movesIndicesAcrossRows reports that a node which mixes rows does so in a way that TensorFlow's
+// own code for row splits and row IDs never does. Its result is then no ragged index.
+func (s *rowStep) movesIndicesAcrossRows() bool {
+	isStatistic := func(t *traced) bool { return t.kind == acrossRows && t.mixedAt.reason == reducesBatch }
+	if slices.ContainsFunc(s.in, isStatistic) && !s.node.Is("Maximum", "Pack") {
+		return true // The longest row and the number of values serve only as sizes.
+	}
+	switch s.node.Type() {
+	case "ArgMax", "ArgMin", "ClipByValue", "FloorMod", "Mean", "Min", "Mod", "ReverseV2", "Roll", "TopKV2":
+		return true
+	case "Minimum":
+		return slices.ContainsFunc(s.in, func(t *traced) bool { return t.kind == sameForAll })
+	case "StridedSlice":
+		specs, t := s.sliceSpecs(), s.input(0)
+		if slices.ContainsFunc(specs, func(spec sliceSpec) bool { return spec.stride == minusOneDim }) {
+			return true
+		}
+		// Of a matrix of indices, it may take only whole columns.
+		return t.isRank(2) && !t.dims[0].isFixed() && len(specs) > 0 && !specs[0].ellipsis && !specs[0].newAxis && !specs[0].takesAll(t.dims[0])
+	}
+	return false
+}
+
 // newIndex returns indices, row splits or a shape that this node makes for that many rows.
 func (s *rowStep) newIndex(from lineage, rows dim) *traced {
 	from.data, from.raggedRows = false, rows
@@ -230,6 +262,7 @@ func (s *rowStep) segmentReduction() []*traced {
 		return only(s.splice(t, 0, 1, s.newDim()))
 	}
 	rows := s.segments(1, s.optionalInput(2))
+	s.raggedValues(0)
 	if s.failed() || !t.batchesOn(0) || !s.input(1).isRank(1) {
 		return s.fail(alongBatchAxis)
 	}
@@ -277,8 +310,16 @@ func (s *rowStep) bincount() []*traced {
 	if !s.input(0).isRaggedIndex() {
 		return s.fail("it counts over the whole batch")
 	}
-	s.values(2)
+	s.raggedValues(2)
 	return only(rowsFirst(s.segments(0, 1)))
+}
+
+// raggedBincount takes row splits, values, the number of bins and weights.
+func (s *rowStep) raggedBincount() []*traced {
+	rows := s.raggedIndex(0).raggedRows
+	s.raggedValues(1)
+	s.raggedValues(3)
+	return only(rowsFirst(rows, s.newDim()))
 }
 
 // recordedRowShape returns the dimensions after the first that the exporter inferred for an output, and fails unless they are fixed.
@@ -295,7 +336,7 @@ func (s *rowStep) recordedRowShape(output int) []dim {
 // The arguments are the places of its shape, its values and its first tensor of indices.
 func densifying(shape, values, indices int) rowRule {
 	return func(s *rowStep) []*traced {
-		s.values(values)
+		s.raggedValues(values)
 		rows := s.raggedIndex(indices).raggedRows
 		for i := max(shape, values, indices) + 1; i < len(s.in); i++ {
 			s.raggedShape(i)
@@ -319,7 +360,7 @@ func densifying(shape, values, indices int) rowRule {
 func (s *rowStep) scatterInto() []*traced {
 	t := s.values(0)
 	s.raggedIndex(1)
-	s.values(2)
+	s.raggedValues(2)
 	if t.kind != byRow {
 		return s.fail(usesPosition)
 	}
@@ -329,7 +370,7 @@ func (s *rowStep) scatterInto() []*traced {
 // sparseProduct is for the product of a sparse matrix, given as indices, values and shape, with weights.
 func (s *rowStep) sparseProduct() []*traced {
 	rows := s.raggedIndex(0).raggedRows
-	s.values(1)
+	s.raggedValues(1)
 	if !s.raggedShape(2).rowCount || s.node.Attr("adjoint_a").GetB() {
 		return s.fail("it sums over the batch axis")
 	}

@@ -33,6 +33,7 @@ const (
 	usesBatchSize  = "it computes with the size of the batch"
 	usesPosition   = "it uses a row's position in the batch"
 	alongBatchAxis = "it works along the batch axis"
+	reducesBatch   = "it reduces over the batch axis"
 	pairsRows      = "it combines each row with other rows"
 	rankUnknown    = "the graph does not give the rank of its input, so it may work along the batch axis"
 	argumentVaries = "it takes a size, an axis or a weight from the rows"
@@ -65,9 +66,14 @@ func (s *rowStep) apply(op Op) []*traced {
 			outputs[i] = s.finish(results[i], from)
 		case varies:
 			outputs[i] = s.mixed(s.firstCause(), from)
+			outputs[i].data = from.data || s.movesIndicesAcrossRows()
 		default:
 			outputs[i] = s.ofShape(nil)
-			outputs[i].madeAt = s.node
+			outputs[i].madeAt, outputs[i].unprovedAt = s.node, from.unprovedAt
+			if !op.BuiltIn {
+				// It may count its runs, or draw random numbers.
+				outputs[i].unprovedAt = cmp.Or(from.unprovedAt, &rowCause{s.node, cannotBeRead})
+			}
 		}
 		outputs[i] = s.withRecordedShape(outputs[i], i)
 	}
@@ -127,7 +133,8 @@ func (s *rowStep) finish(result *traced, from lineage) *traced {
 	}
 	switch t.kind {
 	case sameForAll:
-		t.lineage = lineage{}
+		// A size that was read from an unproved tensor is only assumed to be the same for all calls.
+		t.lineage = lineage{unprovedAt: from.unprovedAt}
 	case holdsBatchSize:
 		t.lineage = lineage{rowCount: true, unprovedAt: from.unprovedAt}
 		if slices.ContainsFunc(t.ints, func(d dim) bool { return d.batchPart() == flatDim }) {

@@ -101,6 +101,33 @@ func TestOpsAfterACustomOpAreStillChecked(t *testing.T) {
 	}
 }
 
+func TestWhatComesFromACustomOpStaysUnproved(t *testing.T) {
+	const graph = `
+		meta_info_def { stripped_op_list {
+			op { name: "Custom" input_arg { name: "x" } output_arg { name: "y" type: DT_INT32 } is_stateful: true }
+			op { name: "Const" output_arg { name: "output" } }
+			op { name: "Placeholder" output_arg { name: "output" } }
+			op { name: "Rank" input_arg { name: "input" } output_arg { name: "output" } }
+			op { name: "Mul" input_arg { name: "x" } input_arg { name: "y" } output_arg { name: "z" } }
+		} }
+		graph_def {
+			node { name: "x" op: "Placeholder" }
+			node { name: "weight" op: "Const" }
+			node { name: "custom" op: "Custom" input: %q }
+			node { name: "rank" op: "Rank" input: "custom" }
+			node { name: "product" op: "Mul" input: ["x", "rank"] }
+		}
+		signature_def { key: "s" value {
+			inputs { key: "x" value { name: "x:0" tensor_shape { dim { size: -1 } } } }
+			outputs { key: "y" value { name: "product:0" } }
+		} }`
+	for _, input := range []string{"x", "weight"} {
+		meta := parseMeta(t, fmt.Sprintf(graph, input))
+		finding := graphdef.Open(meta, nil).Rows(meta.SignatureDef["s"])["y"]
+		assert.Equal(t, []any{graphdef.RowsUnproved, "custom"}, []any{finding.Verdict, finding.Node}, input)
+	}
+}
+
 func TestFunctionsThatDoubleAreGivenUpOn(t *testing.T) {
 	const depth = 60
 	var library strings.Builder

@@ -38,6 +38,8 @@ type traced struct {
 	element *traced
 	// mixedAt is set for a tensor that is acrossRows.
 	mixedAt *rowCause
+	// position is set for some tensors that are acrossRows.
+	position *rowPosition
 	// madeAt is the last node that put the batch axis where it is, or that made a tensor without one.
 	madeAt *Node
 	lineage
@@ -107,7 +109,7 @@ func (t *traced) equals(other *traced) bool {
 		b.unprovedAt = a.unprovedAt
 	}
 	return t.kind == other.kind && t.openRank == other.openRank && t.axis == other.axis && t.outer == other.outer &&
-		slices.Equal(t.dims, other.dims) && slices.Equal(t.ints, other.ints) && a == b
+		slices.Equal(t.dims, other.dims) && slices.Equal(t.ints, other.ints) && t.position == other.position && a == b
 }
 
 // mostInts is the size of the largest tensor whose elements are followed. It holds the paddings of any rank in use.

@@ -37,6 +37,18 @@ func (s *rowStep) constant() []*traced {
 	return only(t)
 }
 
+// constantInteger returns the value of a port that is an integer Const of rank 0.
+func constantInteger(p Port) (int64, bool) {
+	if !p.Node.Is("Const") {
+		return 0, false
+	}
+	t := (&rowStep{rowAnalysis: &rowAnalysis{nextSymbol: firstFreeSymbol}, node: p.Node}).constant()[0]
+	if !t.isRank(0) || len(t.ints) != 1 {
+		return 0, false
+	}
+	return t.ints[0].factor, true
+}
+
 func isIndexType(dtype tfpb.DataType) bool {
 	return dtype == tfpb.DataType_DT_INT32 || dtype == tfpb.DataType_DT_INT64
 }
