@@ -9,15 +9,6 @@ import (
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
-// customGradient is what package op stores in autodiff.Custom.
-type customGradient = func(g *Graph, prefix string, op *Operation, grads []Output) ([]Output, error)
-
-func findCustomGradient(name string) customGradient {
-	stored, _ := autodiff.Custom.Load(name)
-	gradient, _ := stored.(customGradient)
-	return gradient
-}
-
 // gradientWriter adds the operations of one backward pass. With no graph it
 // only rehearses, and each tensor stands in for its own gradient.
 type gradientWriter struct {
@@ -96,7 +87,7 @@ func (w *gradientWriter) differentiate(step *gradientStep, wanted []bool) error 
 	return nil
 }
 
-func (w *gradientWriter) applyCustom(custom customGradient, prefix string, step *gradientStep, grads []Output) ([]Output, error) {
+func (w *gradientWriter) applyCustom(custom GradientFunc, prefix string, step *gradientStep, grads []Output) ([]Output, error) {
 	if w.graph == nil {
 		w.skippedCustom = true
 		return make([]Output, len(step.inputs)), nil

@@ -39,15 +39,15 @@ func RegisterGradient(name string, gradient GradientFunc) error {
 	if name == "" || gradient == nil {
 		return invalidf("op: register gradient %q: it needs a name and a function", name)
 	}
-	hook := func(g *tf.Graph, prefix string, operation *tf.Operation, grads []tf.Output) ([]tf.Output, error) {
+	err := tf.RegisterGradient(name, func(g *tf.Graph, prefix string, operation *tf.Operation, grads []tf.Output) ([]tf.Output, error) {
 		scope := NewScopeWithGraph(g).SubScope(prefix)
 		results := gradient(scope, operation, grads)
 		return results, scope.Err()
-	}
-	if _, taken := autodiff.Custom.LoadOrStore(name, hook); taken {
+	})
+	if tf.CodeOf(err) == tf.AlreadyExists {
 		return status.Errorf(tf.AlreadyExists, "op: a gradient named %q is registered already", name)
 	}
-	return nil
+	return err
 }
 
 // SparseGradient returns a gradient as a vector of int64 row indices and one

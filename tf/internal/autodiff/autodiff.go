@@ -8,7 +8,6 @@ package autodiff
 import (
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
@@ -16,10 +15,6 @@ import (
 // SparseAttr marks an UnsortedSegmentSum that scatters the gradient of gathered
 // rows. Its first input holds the rows, and its second their indices as a vector.
 const SparseAttr = "_sparse_gradient"
-
-// Custom holds the gradients that users registered, by name. Package op stores
-// them and package tf, which cannot import op, calls them.
-var Custom sync.Map
 
 // Tensor is an output in a graph. Only a Node's inputs and outputs have DType
 // and Dims set, so a rule chooses alike whether or not it adds operations.
