@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/tflow-go/tflow/internal/status"
-	"github.com/tflow-go/tflow/internal/tap"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
@@ -24,18 +23,18 @@ func traceCalls(ctx context.Context, fn *tf.Func, inputs tf.Tensors, calls int) 
 	if calls < 1 {
 		return nil, status.Errorf(status.InvalidArgument, "the number of calls is %d; it must be at least 1", calls)
 	}
-	target, err := tap.Find(fn)
+	target, err := findTarget(fn)
 	if err != nil {
 		return nil, err
 	}
-	p, err := forTarget(target)
+	p, err := target.emptyProfile()
 	if err != nil {
 		return nil, err
 	}
 	for i := -warmUpCalls; i < calls; i++ {
-		request := target.Offers
+		request := target.offers
 		if i != 0 {
-			request &^= tap.Graphs
+			request &^= tf.TraceGraphs
 		}
 		metadata, err := traceCall(ctx, fn, inputs, request)
 		if err == nil && i >= 0 {
@@ -48,35 +47,19 @@ func traceCalls(ctx context.Context, fn *tf.Func, inputs tf.Tensors, calls int) 
 	return p, nil
 }
 
-func traceCall(ctx context.Context, fn *tf.Func, inputs tf.Tensors, request tap.Request) (*tfpb.RunMetadata, error) {
-	options := &tfpb.RunOptions{TraceLevel: tfpb.RunOptions_SOFTWARE_TRACE, OutputPartitionGraphs: request&tap.Graphs != 0}
-	if request&tap.Hardware != 0 {
+func traceCall(ctx context.Context, fn *tf.Func, inputs tf.Tensors, request tf.TraceParts) (*tfpb.RunMetadata, error) {
+	options := &tfpb.RunOptions{TraceLevel: tfpb.RunOptions_SOFTWARE_TRACE, OutputPartitionGraphs: request&tf.TraceGraphs != 0}
+	if request&tf.TraceHardware != 0 {
 		options.TraceLevel = tfpb.RunOptions_FULL_TRACE
 	}
 	metadata := &tfpb.RunMetadata{}
 	outputs, err := fn.CallWith(ctx, inputs, tf.WithRunOptions(options), tf.WithMetadata(metadata))
-	if request&tap.Hardware != 0 && status.CodeOf(err) == status.AlreadyExists {
+	if request&tf.TraceHardware != 0 && status.CodeOf(err) == status.AlreadyExists {
 		// Another hardware trace has TensorFlow's one device profiler.
-		return traceCall(ctx, fn, inputs, request&^tap.Hardware)
+		return traceCall(ctx, fn, inputs, request&^tf.TraceHardware)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return metadata, outputs.Close()
-}
-
-// forTarget returns an empty profile that knows the target's model. A model's
-// folder may be gone once it is loaded, and then its graph has to do.
-func forTarget(target tap.Target) (*Profile, error) {
-	if target.Dir != "" {
-		if p, err := ForSavedModel(target.Dir, target.Tags, target.Signature); err == nil {
-			return p, nil
-		}
-	}
-	graph, _ := target.Graph.(*tf.Graph)
-	def, err := graph.GraphDef(tf.GraphDefOptions{})
-	if err != nil {
-		return nil, err
-	}
-	return ForGraph(def)
 }

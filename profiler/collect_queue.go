@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tflow-go/tflow/internal/status"
-	"github.com/tflow-go/tflow/internal/tap"
+	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
@@ -33,13 +33,13 @@ const (
 	graphsReceived
 )
 
-// A collector is the tap.Listener of a Sampler. Calls leave their traces in its
+// A collector is the run observer of a Sampler. Calls leave their traces in its
 // queue, and a goroutine, which lives only while there are some, adds them to the profile.
 type collector struct {
-	target  tap.Target
+	target  liveTarget
 	share   float64
 	gap     time.Duration // the least time between traces
-	request tap.Request
+	request tf.TraceParts
 
 	// mu is taken by sampled calls, so nothing slow happens under it.
 	mu       sync.Mutex
@@ -47,34 +47,52 @@ type collector struct {
 	nextTime time.Time
 	plans    map[uint64]graphState
 	pending  int
-	queue    []tap.Trace // the first is being added
-	finished int64       // traces that have left the queue
-	progress sync.Cond   // follows finished
+	queue    []runTrace // the first is being added
+	finished int64      // traces that have left the queue
+	progress sync.Cond  // follows finished
 	stats    SampleStats
 
 	profileMu sync.Mutex
 	profile   *Profile
 }
 
-func newCollector(target tap.Target, p *Profile, opts SampleOptions) *collector {
-	c := &collector{target: target, profile: p, share: cmp.Or(opts.Share, defaultShare), request: tap.Steps, plans: map[uint64]graphState{}}
+func newCollector(target liveTarget, p *Profile, opts SampleOptions) *collector {
+	c := &collector{target: target, profile: p, share: cmp.Or(opts.Share, defaultShare), request: tf.TraceSteps, plans: map[uint64]graphState{}}
 	c.progress.L = &c.mu
 	if opts.MaxPerSecond > 0 {
 		c.gap = time.Second / time.Duration(opts.MaxPerSecond)
 	}
 	if opts.GPU {
-		c.request |= tap.Hardware
+		c.request |= tf.TraceHardware
 	}
 	return c
 }
 
-// Sample draws lots. A shared counter would bounce between cores, and could keep step with a pattern in the calls.
-func (c *collector) Sample(signature string) bool {
-	return rand.Float64() < c.share && (c.target.Signature == "" || c.target.Signature == signature)
+// A runTrace is the record of one run.
+type runTrace struct {
+	// Plan is the run's key. Runs with the same one execute the same graphs.
+	Plan uint64
+	// Requested is what this collector asked for. Other observers may have asked for more.
+	Requested tf.TraceParts
+	// Metadata is a serialized RunMetadata, or nil if the run failed.
+	Metadata []byte
 }
 
-// Request reserves a place for the trace, so that no call pays for one that would be dropped.
-func (c *collector) Request(plan uint64) tap.Request {
+// ObserveRun picks runs at random. A shared counter would bounce between cores, and could keep step with a pattern in the calls.
+func (c *collector) ObserveRun(run tf.RunInfo) (tf.TraceParts, func(tf.RunResult)) {
+	if rand.Float64() >= c.share || !run.Traceable || c.target.signature != "" && c.target.signature != run.Signature {
+		return 0, nil
+	}
+	plan := run.Key()
+	parts := c.reserve(plan)
+	if parts == 0 {
+		return 0, nil
+	}
+	return parts, func(result tf.RunResult) { c.receive(runTrace{plan, parts, result.Metadata}) }
+}
+
+// reserve holds a place for a trace, so that no call pays for one that would be dropped. It returns what to record, or 0.
+func (c *collector) reserve(plan uint64) tf.TraceParts {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.detached {
@@ -87,18 +105,18 @@ func (c *collector) Request(plan uint64) tap.Request {
 	}
 	c.pending++
 	c.nextTime = now.Add(c.gap)
-	if graphs == graphsReceived || c.target.Offers&tap.Graphs == 0 {
+	if graphs == graphsReceived || c.target.offers&tf.TraceGraphs == 0 {
 		return c.request
 	}
 	if len(c.plans) >= maxKnownPlans {
 		clear(c.plans)
 	}
 	c.plans[plan] = graphsRequested
-	return c.request | tap.Graphs
+	return c.request | tf.TraceGraphs
 }
 
-// Receive queues a trace, or frees its place.
-func (c *collector) Receive(trace tap.Trace) {
+// receive queues a trace, or frees its place.
+func (c *collector) receive(trace runTrace) {
 	size := stepStatsBytes(trace.Metadata)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -109,7 +127,7 @@ func (c *collector) Receive(trace tap.Trace) {
 		c.discard(trace, status.Errorf(status.ResourceExhausted,
 			"a trace has %d MiB, and the limit for sampling is %d MiB; profiler.Run has none", size>>20, maxTraceBytes>>20))
 	default:
-		if trace.Requested&tap.Graphs != 0 {
+		if trace.Requested&tf.TraceGraphs != 0 {
 			c.plans[trace.Plan] = graphsReceived
 		}
 		if c.queue = append(c.queue, trace); len(c.queue) == 1 {
@@ -119,9 +137,9 @@ func (c *collector) Receive(trace tap.Trace) {
 }
 
 // discard frees the place of a trace that will not be added. It needs mu.
-func (c *collector) discard(trace tap.Trace, loss error) {
+func (c *collector) discard(trace runTrace, loss error) {
 	c.pending--
-	if trace.Requested&tap.Graphs != 0 {
+	if trace.Requested&tf.TraceGraphs != 0 {
 		delete(c.plans, trace.Plan)
 	}
 	if loss != nil {
@@ -140,14 +158,14 @@ func stepStatsBytes(metadata []byte) int {
 	return size
 }
 
-func (c *collector) drain(trace tap.Trace) {
+func (c *collector) drain(trace runTrace) {
 	for more := true; more; {
 		trace, more = c.advance(c.add(trace.Metadata))
 	}
 }
 
 // advance records what became of the queue's first trace, and returns the next.
-func (c *collector) advance(loss error) (next tap.Trace, ok bool) {
+func (c *collector) advance(loss error) (next runTrace, ok bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if loss != nil {
@@ -156,12 +174,12 @@ func (c *collector) advance(loss error) (next tap.Trace, ok bool) {
 		c.pending--
 		c.stats.Added++
 	}
-	c.queue[0] = tap.Trace{}
+	c.queue[0] = runTrace{}
 	c.queue = c.queue[1:]
 	c.finished++
 	c.progress.Broadcast()
 	if len(c.queue) == 0 {
-		return tap.Trace{}, false
+		return runTrace{}, false
 	}
 	return c.queue[0], true
 }
@@ -209,7 +227,7 @@ func (c *collector) restart() *Profile {
 }
 
 func (c *collector) detach() {
-	c.target.Point.Remove(c)
+	c.target.session.RemoveObserver(c)
 	c.mu.Lock()
 	c.detached = true
 	c.mu.Unlock()

@@ -2,7 +2,6 @@ package profiler
 
 import (
 	"github.com/tflow-go/tflow/internal/status"
-	"github.com/tflow-go/tflow/internal/tap"
 	"github.com/tflow-go/tflow/tf"
 )
 
@@ -68,19 +67,21 @@ func attach(sessionOrFunc any, opts SampleOptions) (*Sampler, error) {
 	if err := opts.check(); err != nil {
 		return nil, err
 	}
-	target, err := tap.Find(sessionOrFunc)
+	target, err := findTarget(sessionOrFunc)
 	if err != nil {
 		return nil, err
 	}
-	if opts.GPU && target.Offers&tap.Hardware == 0 {
+	if opts.GPU && target.offers&tf.TraceHardware == 0 {
 		return nil, status.Errorf(status.InvalidArgument, "GPU times were asked for, but the session has no GPU")
 	}
-	p, err := forTarget(target)
+	p, err := target.emptyProfile()
 	if err != nil {
 		return nil, err
 	}
 	c := newCollector(target, p, opts)
-	target.Point.Add(c)
+	if err := target.session.AddObserver(c); err != nil {
+		return nil, err
+	}
 	return &Sampler{c}, nil
 }
 

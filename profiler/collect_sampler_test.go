@@ -13,7 +13,6 @@ import (
 
 	"github.com/tflow-go/tflow/config"
 	"github.com/tflow-go/tflow/internal/dev/tftest"
-	"github.com/tflow-go/tflow/internal/tap"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/tf/op"
 	"github.com/tflow-go/tflow/third_party/tfpb"
@@ -159,7 +158,7 @@ func TestCloseDetaches(t *testing.T) {
 	require.NoError(t, m.call(t.Context()))
 	require.NoError(t, s.Close())
 	require.NoError(t, m.call(t.Context()))
-	assert.False(t, s.collector.target.Point.Active())
+	assert.Empty(t, m.Session.Info().Observers)
 	require.NoError(t, m.Close())
 	requireAffine(t, s.Profile(), 1)
 }
@@ -195,9 +194,9 @@ func TestBadTracesAreOnlyCounted(t *testing.T) {
 	s := attachForTest(t, m.fn, SampleOptions{Share: 1})
 	huge := protowire.AppendBytes([]byte{1<<3 | byte(protowire.BytesType)}, make([]byte, maxTraceBytes))
 	for cause, metadata := range map[string][]byte{"unreadable": {0xff}, "the limit for sampling is 64 MiB": huge} {
-		request := s.collector.Request(7)
-		require.Equal(t, tap.Steps|tap.Graphs, request, "lost graphs are asked for again")
-		s.collector.Receive(tap.Trace{Plan: 7, Requested: request, Metadata: metadata})
+		request := s.collector.reserve(7)
+		require.Equal(t, tf.TraceSteps|tf.TraceGraphs, request, "lost graphs are asked for again")
+		s.collector.receive(runTrace{Plan: 7, Requested: request, Metadata: metadata})
 		assert.ErrorContains(t, s.Stats().LastLoss, cause)
 	}
 	require.NoError(t, m.call(t.Context()))
@@ -211,10 +210,10 @@ func TestGraphsAreAskedForOncePerPlan(t *testing.T) {
 	require.NoError(t, m.call(t.Context()))
 	require.Len(t, c.plans, 1)
 	for plan := range c.plans {
-		assert.Equal(t, tap.Steps, c.Request(plan))
+		assert.Equal(t, tf.TraceSteps, c.reserve(plan))
 	}
-	assert.Equal(t, tap.Steps|tap.Graphs, c.Request(7))
-	assert.Zero(t, c.Request(7), "while the graphs are on their way")
+	assert.Equal(t, tf.TraceSteps|tf.TraceGraphs, c.reserve(7))
+	assert.Zero(t, c.reserve(7), "while the graphs are on their way")
 }
 
 func TestCallersKeepTheirOwnTraces(t *testing.T) {
@@ -260,7 +259,7 @@ func TestAttachRefusals(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 		assert.ErrorIs(t, err, tf.InvalidArgument)
 	}
-	if target, err := tap.Find(m.fn); assert.NoError(t, err) && target.Offers&tap.Hardware == 0 {
+	if target, err := findTarget(m.fn); assert.NoError(t, err) && target.offers&tf.TraceHardware == 0 {
 		_, err := Attach(m.fn, SampleOptions{GPU: true})
 		assert.ErrorContains(t, err, "the session has no GPU")
 	}

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/tflow-go/tflow/internal/status"
-	"github.com/tflow-go/tflow/internal/tap"
 )
 
 // HandlerOptions limit what requests to a handler can cost the service. A zero field takes its default.
@@ -45,7 +44,7 @@ type HandlerOptions struct {
 //
 // The [Options] go by tfprof's names, such as max_depth, min_micros and account_type_regexes.
 func NewHandler[T Target](target T, opts HandlerOptions) (http.Handler, error) {
-	if _, err := tap.Find(target); err != nil {
+	if _, err := findTarget(target); err != nil {
 		return nil, status.Wrapf(err, "profiler: new handler")
 	}
 	return newHandler(opts, func(name string) (any, error) {
@@ -173,7 +172,7 @@ func sampleFor(ctx context.Context, target any, q *captureQuery) (*Profile, erro
 			return nil, err
 		}
 	}
-	closed := sampler.collector.target.Closed
+	closed := sampler.collector.target.closed
 	if err := waitForCapture(ctx, q.duration, closed); err != nil {
 		return nil, err
 	}

@@ -19,7 +19,6 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tflow-go/tflow/internal/tap"
 	"github.com/tflow-go/tflow/tf"
 )
 
@@ -41,11 +40,9 @@ func askHandler(ctx context.Context, h http.Handler, query string) *httptest.Res
 
 // startCapture makes a request, and returns once the capture has attached to m.
 func startCapture(ctx context.Context, t *testing.T, h http.Handler, m *liveModel, query string) <-chan *httptest.ResponseRecorder {
-	target, err := tap.Find(m.fn)
-	require.NoError(t, err)
 	reply := make(chan *httptest.ResponseRecorder, 1)
 	go func() { reply <- askHandler(ctx, h, query) }()
-	require.Eventually(t, target.Point.Active, time.Minute, time.Millisecond)
+	require.Eventually(t, func() bool { return len(m.Session.Info().Observers) > 0 }, time.Minute, time.Millisecond)
 	return reply
 }
 
@@ -199,9 +196,7 @@ func TestHandlerLimitsCaptures(t *testing.T) {
 
 	leave()
 	<-first
-	target, err := tap.Find(m.fn)
-	require.NoError(t, err)
-	assert.False(t, target.Point.Active(), "a client that leaves ends its capture")
+	assert.Empty(t, m.Session.Info().Observers, "a client that leaves ends its capture")
 	reply := askHandler(t.Context(), h, "seconds=0.01")
 	assert.Equal(t, http.StatusConflict, reply.Code)
 	assert.Contains(t, reply.Body.String(), "no sampled call succeeded in 10ms")

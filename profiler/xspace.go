@@ -8,9 +8,8 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/tflow-go/tflow/internal/native/capi"
 	"github.com/tflow-go/tflow/internal/status"
-	"github.com/tflow-go/tflow/internal/tap"
+	"github.com/tflow-go/tflow/tf"
 )
 
 // CaptureXSpace records what the whole process executes while work runs, and
@@ -79,14 +78,7 @@ func recordXSpace(work func() error) (space []byte, err error) {
 	if work == nil {
 		return nil, status.Errorf(status.InvalidArgument, "the work is nil")
 	}
-	if !tap.LockDevice() {
-		return nil, status.Errorf(status.Unavailable, "another XSpace capture or hardware trace is in progress, and TensorFlow allows one at a time")
-	}
-	defer tap.UnlockDevice()
-	stop, err := capi.StartProfiler(xspaceOptions())
-	if status.CodeOf(err) == status.AlreadyExists {
-		return nil, status.Errorf(status.Unavailable, "TensorFlow's profiler is in use: %w", err)
-	}
+	stop, err := tf.StartProfiler(xspaceOptions())
 	if err != nil {
 		return nil, err
 	}

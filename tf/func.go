@@ -106,6 +106,14 @@ func (f *Func) Name() string {
 	return f.name
 }
 
+// Session returns the session of the model that f belongs to.
+func (f *Func) Session() *Session {
+	if f == nil {
+		return nil
+	}
+	return f.session
+}
+
 // Signature describes what Call takes and returns.
 func (f *Func) Signature() Signature {
 	if f == nil {

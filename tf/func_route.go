@@ -21,7 +21,7 @@ func (f *Func) newRouter() *router {
 	if s.threads == onPool || s.timeout > 0 {
 		return nil
 	}
-	return &router{boundedCost: s.boundedCost.Covers(tensorNamesOf(f.inputs), tensorNamesOf(f.outputs))}
+	return &router{boundedCost: s.model.boundedCost.Covers(tensorNamesOf(f.inputs), tensorNamesOf(f.outputs))}
 }
 
 func tensorNamesOf(entries []entry) (names []string) {

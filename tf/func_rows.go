@@ -53,7 +53,7 @@ func (f *Func) AnalyzeRows() RowAnalysis {
 		return RowAnalysis{Reason: "the Func is nil"}
 	}
 	signature := f.Signature()
-	findings, known := findingsOf(signature, f.session.rows)
+	findings, known := findingsOf(signature, f.session.model.rows)
 	if !known {
 		// The caller made or changed the signature, so loading has not seen it.
 		def, err := f.session.graph.GraphDef(GraphDefOptions{AddShapes: true})
@@ -66,9 +66,6 @@ func (f *Func) AnalyzeRows() RowAnalysis {
 	worst := graphdef.MostCautious(findings)
 	return RowAnalysis{Verdict: RowVerdict(worst.Verdict), Node: worst.Node, Op: worst.Op, Reason: worst.Reason}
 }
-
-// A rowsKey holds all that the verdict for one output depends on.
-type rowsKey struct{ inputs, outputKey, outputTensor string }
 
 func describeInputs(signature Signature) string {
 	var text strings.Builder

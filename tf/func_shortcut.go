@@ -15,7 +15,7 @@ func init() {
 	tuning.Load = func(dir string, tags []string, options any, shortcuts []tuning.Shortcut, cleanUp func()) (any, error) {
 		model, err := loadFromDisk(context.Background(), dir, LoadOptions{Tags: tags, Session: options.(*SessionOptions)}, cleanUp)
 		if err == nil {
-			model.Session.shortcuts = shortcuts
+			model.Session.model.shortcuts = shortcuts
 		}
 		return model, err
 	}
@@ -34,7 +34,7 @@ type shortcut struct {
 // newShortcuts prepares those that the session has for f. A compiled call
 // computes every output, so it is left out unless f fetches them all.
 func (f *Func) newShortcuts(allOutputs bool) (shortcuts []shortcut, err error) {
-	for _, given := range f.session.shortcuts {
+	for _, given := range f.session.model.shortcuts {
 		if given.Signature != f.name || given.Shapes != nil && !allOutputs {
 			continue
 		}

@@ -24,7 +24,7 @@ type run struct {
 	results  []capi.TensorInfo
 	metadata []byte
 	done     chan error
-	// signature names the Func that is called, for profilers.
+	// signature names the Func that is called, for run observers.
 	signature string
 }
 
@@ -134,17 +134,22 @@ func (r *run) finish() {
 		return
 	}
 	r.releaseFeeds()
+	r.deleteResults()
+	if len(r.done) > 0 {
+		<-r.done
+	}
+	r.results, r.metadata, r.settings, r.signature = r.results[:0], nil, runSettings{}, ""
+	runs.Put(r)
+}
+
+// deleteResults frees the results that have not been taken.
+func (r *run) deleteResults() {
 	for i := range r.results {
 		if result := &r.results[i]; result.Tensor != 0 {
 			result.Tensor.Delete()
 			result.Tensor = 0
 		}
 	}
-	if len(r.done) > 0 {
-		<-r.done
-	}
-	r.results, r.metadata, r.settings, r.signature = r.results[:0], nil, runSettings{}, ""
-	runs.Put(r)
 }
 
 // contextError returns why ctx is no use, with the matching status code.

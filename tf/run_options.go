@@ -22,8 +22,8 @@ type runSettings struct {
 }
 
 // WithRunOptions passes TensorFlow's own run options. The earlier of their
-// timeout and the context's deadline applies. While package profiler uses
-// TensorFlow's one device profiler, a hardware trace becomes a software trace.
+// timeout and the context's deadline applies. While a [RunObserver] or
+// [StartProfiler] uses TensorFlow's one device profiler, a hardware trace becomes a software trace.
 func WithRunOptions(options *tfpb.RunOptions) RunOption {
 	return func(s *runSettings) { s.options = options }
 }

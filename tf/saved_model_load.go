@@ -164,8 +164,8 @@ func (m *SavedModel) restore(ctx context.Context, dir string, meta *tfpb.MetaGra
 	if err := m.startSession(dir, reading, options, cleanUp); err != nil {
 		return err
 	}
-	m.Session.boundedCost = reading.BoundedCost()
-	m.Session.rows = analyzeAllRows(reading, m.Signatures)
+	m.Session.model.boundedCost = reading.BoundedCost()
+	m.Session.model.rows = analyzeAllRows(reading, m.Signatures)
 	return nil
 }
 
@@ -209,7 +209,7 @@ func (m *SavedModel) startSession(dir string, reading *graphdef.Model, options L
 			unstage()
 			cleanUp()
 		})
-		m.Session.tap.dir, m.Session.tap.tags = loadable, tags
+		m.Session.model.dir, m.Session.model.tags = loadable, tags
 		return nil
 	})
 	if err != nil {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/tflow-go/tflow/internal/native/capi"
 	"github.com/tflow-go/tflow/internal/native/settings"
-	"github.com/tflow-go/tflow/internal/tap"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
@@ -47,7 +46,7 @@ type Server struct{ target string }
 func StartServer(def *tfpb.ServerDef) (*Server, error) {
 	server := &Server{}
 	err := listen(def, func(serialized []byte) error {
-		tap.NoteServer()
+		deviceProfiler.hasRemoteUsers.Store(true)
 		native, err := capi.NewServer(serialized)
 		if err != nil {
 			return err

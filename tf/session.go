@@ -9,11 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/internal/native/capi"
 	"github.com/tflow-go/tflow/internal/native/handle"
 	"github.com/tflow-go/tflow/internal/status"
-	"github.com/tflow-go/tflow/internal/tuning"
 )
 
 // A session is freed by freeSession, which needs more than the object.
@@ -52,12 +50,10 @@ type Session struct {
 	failedAt *atomic.Pointer[time.Time]
 	threads  threading
 	timeout  time.Duration
-	tap      sessionTap
-	// boundedCost and rows are known only of a SavedModel.
-	boundedCost graphdef.BoundedCost
-	rows        map[rowsKey]graphdef.RowFinding
-	// shortcuts are set only by package optimize.
-	shortcuts []tuning.Shortcut
+	// setup is what the session was made with.
+	setup     sessionSetup
+	observers observerList
+	model     modelFacts
 }
 
 // NewSession returns a session on a graph, which may go on growing. Close it when done.
@@ -79,7 +75,7 @@ func NewSession(graph *Graph, options *SessionOptions) (s *Session, err error) {
 func adoptSession(native capi.Session, graph *Graph, setup sessionSetup, cleanUp func()) *Session {
 	freed := make(chan struct{})
 	s := &Session{graph: graph, freed: freed, remote: setup.target != "", threads: setup.threads, timeout: setup.timeout}
-	s.tap.noGraphs = setup.noGraphs
+	s.setup = setup
 	failedAt := new(atomic.Pointer[time.Time])
 	s.failedAt = failedAt
 	s.handle.Init(sessionKind, native, 0, func() {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/tflow-go/tflow/internal/dev/tftest"
 	"github.com/tflow-go/tflow/internal/native/handle"
-	"github.com/tflow-go/tflow/internal/tap"
 	"github.com/tflow-go/tflow/profiler"
 )
 
@@ -32,13 +31,12 @@ func (w *workload) sampledRunner(b *testing.B, name string, share float64) (runn
 	sampler, err := profiler.Attach(w.fn, profiler.SampleOptions{Share: share})
 	require.NoError(b, err)
 	b.Cleanup(func() { _ = sampler.Close() })
-	target, err := tap.Find(w.fn)
-	require.NoError(b, err)
-	listener, busy := target.Point.Listeners()[0], w.busyRunner(name)
-	target.Point.Remove(listener)
+	session, busy := w.fn.Session(), w.busyRunner(name)
+	observer := session.Info().Observers[0]
+	session.RemoveObserver(observer)
 	return runner{name: name, run: func(calls int) (time.Duration, error) {
-		target.Point.Add(listener)
-		defer target.Point.Remove(listener)
+		require.NoError(b, session.AddObserver(observer))
+		defer session.RemoveObserver(observer)
 		start := time.Now()
 		_, err := busy.run(calls)
 		sampler.Stats()
