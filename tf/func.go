@@ -22,7 +22,7 @@ type Func struct {
 	inputs, outputs []entry
 	plan            capi.Plan
 	router          *router
-	shortcuts       []shortcut
+	compiled        []compiledFunc
 }
 
 // An entry is an input or output, with its tensors found in the graph.
@@ -62,9 +62,7 @@ func (m *SavedModel) Func(name string) (*Func, error) {
 	}
 	f.plan = capi.Plan{Feeds: portsOf(f.inputs), Fetches: portsOf(f.outputs), Warm: new(atomic.Bool)}
 	f.router = f.newRouter()
-	if f.shortcuts, err = f.newShortcuts(true); err != nil {
-		return nil, fail(fmt.Sprintf("prepare signature %q", name), err)
-	}
+	f.compiled = f.prepareCompiled()
 	return f, nil
 }
 
@@ -88,6 +86,19 @@ func portsOf(entries []entry) (ports []capi.Port) {
 		ports = append(ports, e.ports...)
 	}
 	return ports
+}
+
+// densePartsOf lists the graph's tensors behind the entries, in the order of their ports.
+func densePartsOf(entries []entry) (all []TensorInfo) {
+	for _, e := range entries {
+		parts, _ := e.info.denseParts() // It succeeded when the entry was made.
+		all = append(all, parts...)
+	}
+	return all
+}
+
+func tensorNamesOf(entries []entry) []string {
+	return mapSlice(densePartsOf(entries), func(part TensorInfo) string { return part.Name })
 }
 
 func infosOf(entries []entry) map[string]TensorInfo {
@@ -146,10 +157,7 @@ func (f *Func) Select(outputs ...string) (*Func, error) {
 	selected.plan.Fetches, selected.plan.Warm = portsOf(selected.outputs), new(atomic.Bool)
 	selected.router = selected.newRouter()
 	if len(selected.outputs) < len(f.outputs) {
-		var err error
-		if selected.shortcuts, err = selected.newShortcuts(false); err != nil {
-			return nil, fail("select outputs", err)
-		}
+		selected.compiled = selected.prepareCompiled()
 	}
 	return &selected, nil
 }
@@ -190,8 +198,8 @@ func (f *Func) call(ctx context.Context, inputs Tensors, options []RunOption) (T
 		return nil, err
 	}
 	if err := f.start(ctx, r, options); err != nil {
-		if f.shortcuts != nil && declined(err) {
-			return f.callWithoutShortcut(ctx, inputs, options)
+		if f.compiled != nil && wasDeclined(err) {
+			return f.callUncompiled(ctx, inputs, options)
 		}
 		return nil, err
 	}
@@ -210,7 +218,7 @@ func (f *Func) call(ctx context.Context, inputs Tensors, options []RunOption) (T
 }
 
 func (f *Func) start(ctx context.Context, r *run, options []RunOption) error {
-	f = f.fastestFor(r)
+	f = f.compiledOrPlain(r)
 	if f.router == nil || len(options) > 0 {
 		return r.start(ctx, f.session, &f.plan, options)
 	}

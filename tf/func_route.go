@@ -24,16 +24,6 @@ func (f *Func) newRouter() *router {
 	return &router{boundedCost: s.model.boundedCost.Covers(tensorNamesOf(f.inputs), tensorNamesOf(f.outputs))}
 }
 
-func tensorNamesOf(entries []entry) (names []string) {
-	for _, e := range entries {
-		parts, _ := e.info.denseParts() // They have been resolved once.
-		for _, part := range parts {
-			names = append(names, part.Name)
-		}
-	}
-	return names
-}
-
 // start runs r either on the calling thread or on TensorFlow's inter-op pool, whichever was faster for inputs of this size.
 //
 // Timeouts never fire on the calling thread, and a caller cannot leave it. So

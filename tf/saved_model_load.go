@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tflow-go/tflow/internal/model/compiledfunc"
 	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/internal/model/savedmodel"
 	"github.com/tflow-go/tflow/internal/native/capi"
@@ -158,12 +159,17 @@ func (m *SavedModel) restore(ctx context.Context, dir string, meta *tfpb.MetaGra
 	if err := checkModel(dir, reading); err != nil {
 		return err
 	}
+	compiled, err := compiledfunc.Read(meta)
+	if err != nil {
+		return err
+	}
 	if err := contextError(ctx); err != nil {
 		return err
 	}
 	if err := m.startSession(dir, reading, options, cleanUp); err != nil {
 		return err
 	}
+	m.Session.model.compiled = compiled
 	m.Session.model.boundedCost = reading.BoundedCost()
 	m.Session.model.rows = analyzeAllRows(reading, m.Signatures)
 	return nil

@@ -5,8 +5,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tflow-go/tflow/internal/model/compiledfunc"
 	"github.com/tflow-go/tflow/internal/model/graphdef"
-	"github.com/tflow-go/tflow/internal/tuning"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
@@ -47,8 +47,9 @@ type modelFacts struct {
 	// boundedCost knows the outputs whose cost is fixed by the shapes of the inputs.
 	boundedCost graphdef.BoundedCost
 	// rows says of each signature's outputs whether they keep the rows of a batch apart.
-	rows      map[rowsKey]graphdef.RowFinding
-	shortcuts []tuning.Shortcut
+	rows map[rowsKey]graphdef.RowFinding
+	// compiled lists the compiled functions that the MetaGraph records.
+	compiled []compiledfunc.Function
 }
 
 // A rowsKey holds all that the row verdict for one output depends on.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tflow-go/tflow/internal/model/compiledfunc"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/tf"
 )
@@ -100,12 +101,16 @@ func apply(dir string, plan *Plan, opts []Option) (*tf.SavedModel, error) {
 	if err != nil {
 		return nil, err
 	}
+	functions, err := compiledfunc.Read(d.meta)
+	if err != nil {
+		return nil, err
+	}
 	model, err := s.load(d)
 	if err != nil {
 		return nil, err
 	}
 	// Made-up inputs are safe only for a signature that has no effects, and takes a bounded time.
-	canRun := len(d.shortcuts) > 0 && d.shortcuts[0].Bounded
+	canRun := slices.ContainsFunc(functions, func(f compiledfunc.Function) bool { return f.Signature == s.signature && f.Bounded })
 	for _, shapes := range s.shapes {
 		if err := compile(model, s.signature, shapes, canRun); err != nil {
 			_ = model.Close()

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tflow-go/tflow/internal/model/compiledfunc"
 	"github.com/tflow-go/tflow/internal/status"
-	"github.com/tflow-go/tflow/internal/tuning"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
@@ -164,5 +164,5 @@ func isOrdinary(t *tf.Tensor) bool {
 	}
 	var contents bytes.Buffer
 	_, err := t.WriteContentsTo(&contents)
-	return err == nil && tuning.IsOrdinary(tfpb.DataType(t.DataType()), contents.Bytes())
+	return err == nil && compiledfunc.IsOrdinary(tfpb.DataType(t.DataType()), contents.Bytes())
 }

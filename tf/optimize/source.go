@@ -1,6 +1,7 @@
 package optimize
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/tflow-go/tflow/internal/model/savedmodel"
 	"github.com/tflow-go/tflow/internal/status"
-	"github.com/tflow-go/tflow/internal/tuning"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/tf/optimize/internal/rewrite"
 	"github.com/tflow-go/tflow/third_party/tfpb"
@@ -88,8 +88,7 @@ func (s *source) analyze(original *tf.SavedModel) error {
 type draft struct {
 	options *tf.SessionOptions
 	// meta is nil if the graph is the original.
-	meta      *tfpb.MetaGraphDef
-	shortcuts []tuning.Shortcut
+	meta *tfpb.MetaGraphDef
 	// notCompiled says why parts of an XLA variant are left to TensorFlow's kernels.
 	notCompiled []string
 }
@@ -134,7 +133,7 @@ func (s *source) draft(v variant) (d draft, err error) {
 		return d, err
 	}
 	d.notCompiled = graph.NotCompiled
-	d.meta, d.shortcuts = graph.MetaGraph(), graph.Shortcuts()
+	d.meta = graph.MetaGraph(tf.Version())
 	if size := int64(proto.Size(d.meta)); size > s.limits.graph {
 		return d, status.Errorf(status.ResourceExhausted, "its graph would have %d bytes, and the limit is %d", size, s.limits.graph)
 	}
@@ -159,45 +158,6 @@ func (s *source) loadVariant(v variant) (*tf.SavedModel, error) {
 	return s.load(d)
 }
 
-// load puts a rewritten model in a temporary folder, which lasts until the model is closed.
 func (s *source) load(d draft) (*tf.SavedModel, error) {
-	if d.meta == nil {
-		return tf.LoadSavedModel(s.dir, s.tags(), d.options)
-	}
-	staged, err := os.MkdirTemp("", "tflow-optimized-")
-	if err != nil {
-		return nil, err
-	}
-	remove := func() { _ = os.RemoveAll(staged) }
-	var model any
-	if err = s.stage(staged, d.meta); err == nil {
-		model, err = tuning.Load(staged, s.tags(), d.options, d.shortcuts, remove)
-	}
-	if err != nil {
-		remove()
-		return nil, err
-	}
-	return model.(*tf.SavedModel), nil
-}
-
-// stage writes the graph, and links to the rest of the model.
-func (s *source) stage(staged string, meta *tfpb.MetaGraphDef) error {
-	entries, err := os.ReadDir(s.dir)
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		switch name := entry.Name(); name {
-		case savedmodel.BinaryFile, savedmodel.TextFile, "fingerprint.pb":
-		default:
-			if err := os.Symlink(filepath.Join(s.dir, name), filepath.Join(staged, name)); err != nil {
-				return err
-			}
-		}
-	}
-	data, err := proto.Marshal(&tfpb.SavedModel{SavedModelSchemaVersion: 1, MetaGraphs: []*tfpb.MetaGraphDef{meta}})
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(staged, savedmodel.BinaryFile), data, 0o600)
+	return tf.Load(context.Background(), s.dir, tf.LoadOptions{Tags: s.tags(), Session: d.options, MetaGraph: d.meta})
 }

@@ -3,7 +3,7 @@ package optimize
 import (
 	"context"
 
-	"github.com/tflow-go/tflow/internal/native/settings"
+	"github.com/tflow-go/tflow/config"
 )
 
 // explore tries one change at a time to the best variant so far. The changes
@@ -23,7 +23,7 @@ func (s *search) explore(ctx context.Context) {
 		edit(&v)
 		s.try(ctx, v)
 	}
-	hasThreads := settings.Current().IntraOp > 1 && s.session.IntraOpThreads != 1
+	hasThreads := config.IntraOpThreads() > 1 && s.session.IntraOpThreads != 1
 	if hasThreads {
 		change(func(v *variant) { v.OneThread = true })
 	}

@@ -6,7 +6,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tflow-go/tflow/internal/native/settings"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
@@ -54,9 +53,10 @@ func (v variant) check() error {
 
 // sessionOptions lays the variant over base. It refuses to change what base has set.
 func (v variant) sessionOptions(base tf.SessionOptions) (*tf.SessionOptions, error) {
-	config, err := settings.Parse(base.Config)
+	config := &tfpb.ConfigProto{}
+	err := proto.Unmarshal(base.Config, config)
 	if err != nil {
-		return nil, err
+		return nil, invalidf("Config is not a serialized ConfigProto: %w", err)
 	}
 	added := &tfpb.ConfigProto{}
 	if v.OneThread {

@@ -4,16 +4,16 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tflow-go/tflow/internal/model/compiledfunc"
 	"github.com/tflow-go/tflow/internal/model/graphdef"
-	"github.com/tflow-go/tflow/internal/tuning"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
-// Compile adds a shortcut on which XLA computes all that it can, for calls with
+// Compile adds a compiled function on which XLA computes all that it can, for calls with
 // one of those sets of shapes, which are by the inputs' keys. [Graph.NotCompiled] says why the rest is left out.
 //
 // The compiled calls check their values. Where XLA would differ from
-// TensorFlow's kernels, the run fails with [tuning.Declined], before it has had any effect.
+// TensorFlow's kernels, the run fails with [compiledfunc.Declined], before it has had any effect.
 func Compile(shapes []map[string][]int64) Pass {
 	return func(g *Graph) (err error) {
 		g.NotCompiled, err = g.compile(shapes)
@@ -41,7 +41,7 @@ func (g *Graph) compile(shapes []map[string][]int64) (notCompiled []string, err 
 		results = append(results, a.native(result))
 	}
 	a.finish(g.byTensor(shapes))
-	g.shortcuts = slices.Insert(g.shortcuts, 0, shortcut{results: results, shapes: shapes, bounded: l.Bounded})
+	g.compiled = slices.Insert(g.compiled, 0, compiledFunction{results: results, shapes: shapes, bounded: l.Bounded})
 	return l.reasons(), g.err
 }
 
@@ -67,7 +67,7 @@ type region struct {
 func (a *assembly) newRegion() *region {
 	name := a.prefix + "/xla"
 	declined := a.constant(name+"/declined", &tfpb.TensorProto{
-		Dtype: tfpb.DataType_DT_STRING, TensorShape: shapeOf(), StringVal: [][]byte{[]byte(tuning.Declined)},
+		Dtype: tfpb.DataType_DT_STRING, TensorShape: shapeOf(), StringVal: [][]byte{[]byte(compiledfunc.Declined)},
 	})
 	return &region{
 		guarded:  a.newGuarded(a.Rounding),

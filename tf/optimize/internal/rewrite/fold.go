@@ -60,7 +60,7 @@ func (g *Graph) foldLayers(evaluate Evaluator) (folded int, err error) {
 		}
 	}
 	if folded > 0 {
-		g.onlyOrdinary, g.shortcuts = true, []shortcut{{results: g.results}}
+		g.onlyOrdinary, g.compiled = true, []compiledFunction{{results: g.results}}
 	}
 	return folded, g.err
 }

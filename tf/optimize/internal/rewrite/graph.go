@@ -19,7 +19,7 @@ type Graph struct {
 	results []graphdef.Port
 	// onlyOrdinary says that the results hold only for ordinary inputs, so the signature keeps the original's.
 	onlyOrdinary bool
-	shortcuts    []shortcut
+	compiled     []compiledFunction
 
 	// Folded counts the layers that [Fold] changed, and NotCompiled says why [Compile] left any ops to TensorFlow's kernels.
 	Folded      int
@@ -40,13 +40,13 @@ func (g *Graph) body() *graphdef.Body {
 	return b
 }
 
-// MetaGraph returns the model with g and its shortcuts added. It
-// shares memory with the original, and neither may be changed.
-func (g *Graph) MetaGraph() *tfpb.MetaGraphDef {
+// MetaGraph returns the model with g and its compiled functions added. Only that version of
+// TensorFlow will use those. The result shares memory with the original, and neither may be changed.
+func (g *Graph) MetaGraph(runtime string) *tfpb.MetaGraphDef {
 	meta, graph := shallowCopy(g.Meta), shallowCopy(g.Meta.GetGraphDef())
 	results := slices.Clone(g.results)
-	for _, s := range g.shortcuts {
-		results = append(results, s.results...)
+	for _, function := range g.compiled {
+		results = append(results, function.results...)
 	}
 	graph.Node = append(slices.Clip(graph.Node), g.graphNodes(results)...)
 	if len(g.added) > 0 {
@@ -55,6 +55,7 @@ func (g *Graph) MetaGraph() *tfpb.MetaGraphDef {
 	}
 	meta.GraphDef, meta.SignatureDef = graph, maps.Clone(meta.SignatureDef)
 	meta.SignatureDef[g.signature] = g.signatureDef()
+	g.recordCompiled(meta, runtime)
 	return meta
 }
 

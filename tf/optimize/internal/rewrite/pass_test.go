@@ -124,7 +124,7 @@ func TestCompileLeavesOutOnlyTheOpThatDiffers(t *testing.T) {
 	assert.Contains(t, g.NotCompiled[0], "Bucketize")
 
 	compiled := map[string]int{}
-	for _, function := range g.MetaGraph().GetGraphDef().GetLibrary().GetFunction() {
+	for _, function := range g.MetaGraph(tf.Version()).GetGraphDef().GetLibrary().GetFunction() {
 		require.True(t, function.GetAttr()["_XlaMustCompile"].GetB())
 		for _, node := range function.GetNodeDef() {
 			compiled[node.GetOp()]++

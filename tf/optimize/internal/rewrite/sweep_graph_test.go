@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tflow-go/tflow/internal/model/compiledfunc"
 	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/tf/op"
@@ -162,7 +163,7 @@ func newSubject(t *testing.T, u use, dtype tf.DataType, ruleOf func(string) grap
 		s.notCompiled = []string{err.Error()}
 	}
 
-	meta, graph := rewritten.MetaGraph(), tf.NewGraph()
+	meta, graph := rewritten.MetaGraph(tf.Version()), tf.NewGraph()
 	t.Cleanup(func() { _ = graph.Close() })
 	serialized, err := proto.Marshal(meta.GetGraphDef())
 	require.NoError(t, err)
@@ -178,9 +179,11 @@ func newSubject(t *testing.T, u use, dtype tf.DataType, ruleOf func(string) grap
 	frozenNames := graphdef.TensorNames(meta.GetSignatureDef()["s"].GetOutputs())
 	s.inputs, s.plain = find(graphdef.TensorNames(signature.Inputs)...), find(graphdef.TensorNames(signature.Outputs)...)
 	s.frozen = find(frozenNames...)
-	for _, shortcut := range rewritten.Shortcuts() {
+	functions, err := compiledfunc.Read(meta)
+	require.NoError(t, err)
+	for _, function := range functions {
 		for _, name := range frozenNames {
-			s.compiled = append(s.compiled, find(shortcut.Outputs[name])...)
+			s.compiled = append(s.compiled, find(function.Outputs[name])...)
 		}
 	}
 	s.session, err = tf.NewSession(graph, &tf.SessionOptions{InterOpThreads: -1})

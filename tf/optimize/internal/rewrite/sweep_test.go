@@ -16,9 +16,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tflow-go/tflow/internal/dev/tftest"
+	"github.com/tflow-go/tflow/internal/model/compiledfunc"
 	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/internal/native/capi"
-	"github.com/tflow-go/tflow/internal/tuning"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
@@ -152,7 +152,7 @@ func (s *subject) sweep(t *testing.T, dtype tf.DataType, rule graphdef.XLARule) 
 		values = moderateFloats
 	}
 	if s.hasConstant {
-		// XLA leaves out x * 1, which would flush a subnormal x. No op makes one, and an input with one takes no shortcut.
+		// XLA leaves out x * 1, which would flush a subnormal x. No op makes one, and an input with one takes no compiled function.
 		values = slices.DeleteFunc(slices.Clone(values), func(x float64) bool { return x != 0 && math.Abs(x) < 0x1p-126 })
 	}
 	random := rand.New(rand.NewPCG(1, 2))
@@ -244,7 +244,7 @@ func (s *subject) compare(feeds map[tf.Output]*tf.Tensor, allowed func(float64) 
 		return false, nil
 	}
 	got := run(s.compiled)
-	if got.err != nil && strings.Contains(got.err.Error(), tuning.Declined) {
+	if got.err != nil && strings.Contains(got.err.Error(), compiledfunc.Declined) {
 		return false, nil
 	}
 	if err := got.differs(want, allowed); err != nil {

@@ -1,4 +1,4 @@
-package tuning
+package compiledfunc
 
 import (
 	"encoding/binary"
@@ -8,7 +8,7 @@ import (
 
 // IsOrdinary reports whether a tensor's contents are free of NaN, infinities, subnormal
 // numbers, and floats so large that a sum of their products could overflow. Whether such
-// a sum overflows depends on the order of its terms, which a shortcut changes.
+// a sum overflows depends on the order of its terms, which a compiled function changes.
 // A kernel flushes a subnormal number to zero even in x * 1, which a compiler leaves out.
 func IsOrdinary(dtype tfpb.DataType, contents []byte) bool {
 	// Without its sign, a float's bits are ordered as its magnitude is, with NaN last.

@@ -1,4 +1,4 @@
-package tuning
+package compiledfunc
 
 import (
 	"encoding/binary"
