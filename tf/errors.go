@@ -12,9 +12,10 @@ import (
 // Error is the type of tflow's errors. Its Code field classifies the failure
 // and its Message field says what was wrong.
 //
-// An Error matches its [Code] under errors.Is, and also the standard error of
-// the same meaning: context.Canceled, context.DeadlineExceeded or
-// errors.ErrUnsupported.
+// Under errors.Is, an Error matches exactly one [Code], the one that [CodeOf]
+// returns, whatever the codes of its causes. It also matches those causes, such
+// as [ErrClosed] or fs.ErrNotExist, and the standard error of the same meaning:
+// context.Canceled, context.DeadlineExceeded or errors.ErrUnsupported.
 type Error = status.Error
 
 // Code is a TensorFlow status code, numbered as in gRPC. Test for one with

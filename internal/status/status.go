@@ -53,8 +53,8 @@ func (c Code) String() string {
 // Error returns the code's name.
 func (c Code) Error() string { return c.String() }
 
-// standard holds the standard library's errors that mean the same as a code.
-var standard = []struct {
+// standardErrors pairs codes with the standard library's errors of the same meaning.
+var standardErrors = []struct {
 	code Code
 	err  error
 }{
@@ -77,8 +77,15 @@ type Error struct {
 // Error returns the message.
 func (e *Error) Error() string { return e.Message }
 
-// Unwrap returns the error that caused this one, if any.
-func (e *Error) Unwrap() error { return e.cause }
+// Unwrap returns the error that caused this one, if any. A cause with another
+// code comes in a wrapper that hides that code, so that errors.Is matches an
+// Error with its own code alone, and still finds the rest of the cause.
+func (e *Error) Unwrap() error {
+	if matchesOtherCode(e.cause, e.Code) {
+		return withoutCodes{e.cause}
+	}
+	return e.cause
+}
 
 // Is reports whether target is the error's code, or the standard error of the
 // same meaning, such as [context.DeadlineExceeded] or [errors.ErrUnsupported].
@@ -86,7 +93,7 @@ func (e *Error) Is(target error) bool {
 	if code, ok := target.(Code); ok {
 		return code == e.Code
 	}
-	for _, s := range standard {
+	for _, s := range standardErrors {
 		if s.code == e.Code {
 			return s.err == target
 		}
@@ -129,7 +136,7 @@ func CodeOf(err error) Code {
 	if code := OK; errors.As(err, &code) {
 		return code
 	}
-	for _, s := range standard {
+	for _, s := range standardErrors {
 		if errors.Is(err, s.err) {
 			return s.code
 		}
