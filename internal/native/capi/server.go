@@ -6,22 +6,31 @@ import "C"
 
 import (
 	"runtime"
+	"sync"
 	"unsafe"
 
 	"github.com/tflow-go/tflow/internal/status"
 )
 
-// OnLoopback calls listen, and has any server that it creates listen on 127.0.0.1 alone.
+// redirectBind changes TensorFlow's libraries only in a process that starts a loopback server.
+var redirectBind = sync.OnceValue(func() bool { return bool(C.tflow_redirect_bind()) })
+
+// OnLoopback calls listen, which must create a server, and makes that server listen on 127.0.0.1 alone.
 func OnLoopback(listen func() error) error {
-	if !C.tflow_can_confine() {
-		return status.Errorf(status.Unimplemented, "only a Linux executable can keep TensorFlow's server on loopback; "+
+	if !redirectBind() {
+		return status.Errorf(status.Unimplemented, "TensorFlow's server cannot be kept on loopback with this platform or library; "+
 			"to listen on every interface, give the task an address with this machine's name")
 	}
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	C.tflow_confine(true)
-	defer C.tflow_confine(false)
-	return listen()
+	C.tflow_begin_loopback()
+	err := listen()
+	narrowed := bool(C.tflow_end_loopback())
+	if err == nil && !narrowed {
+		return status.Errorf(status.Internal, "this build of TensorFlow opened its port in an unknown way, "+
+			"so the server may be listening on every interface until the process ends")
+	}
+	return err
 }
 
 // NewServer returns a server that listens already, given a serialized ServerDef.
