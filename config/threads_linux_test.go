@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -130,6 +131,45 @@ func TestPoolsFollowGOMAXPROCSAndEachModelGetsItsCounts(t *testing.T) {
 	assert.Equal(t, 5, config.IntraOpThreads())
 	require.NoError(t, config.SetIntraOpThreads(5))
 	require.ErrorIs(t, config.SetInterOpThreads(2), tf.FailedPrecondition)
+}
+
+func TestSessionsShareThePoolAfterOneHadItsOwn(t *testing.T) {
+	t.Parallel()
+	if !inThreadsChild(t, "GOMAXPROCS=5") {
+		return
+	}
+	const shared, own = 5 + 5, 1 + 2
+	alone := &tf.SessionOptions{IntraOpThreads: 1, InterOpThreads: 2}
+	multiply(t, alone)
+	multiply(t, nil)
+	multiply(t, nil)
+	assertPoolThreads(t, shared+own)
+
+	graph := tf.NewGraph()
+	defer graph.Close()
+	var all sync.WaitGroup
+	for range 8 {
+		for _, options := range []*tf.SessionOptions{alone, nil} {
+			all.Go(func() {
+				// A pool's threads take the name of the thread that starts them.
+				runtime.LockOSThread()
+				defer runtime.UnlockOSThread()
+				name, _ := os.ReadFile("/proc/thread-self/comm")
+				assert.NoError(t, os.WriteFile("/proc/thread-self/comm", []byte("tf_test"), 0))
+				session, err := tf.NewSession(graph, options)
+				assert.NoError(t, err)
+				assert.NoError(t, os.WriteFile("/proc/thread-self/comm", name, 0))
+				t.Cleanup(func() { session.Close() })
+			})
+		}
+	}
+	all.Wait()
+	assertPoolThreads(t, shared+9*own)
+
+	eager, err := tf.NewContext(nil)
+	require.NoError(t, err)
+	defer eager.Close()
+	assertPoolThreads(t, shared+9*own+5+1) // A context always has its own inter-op pool, and a thread for queued ops.
 }
 
 func TestASessionsIntraOpThreadsDoItsWork(t *testing.T) {

@@ -95,6 +95,7 @@ func newNativeContext(options *ContextOptions) (capi.Context, *callConfig, error
 	if err != nil {
 		return 0, nil, err
 	}
+	defer settings.PoolFor(config).Select()()
 	native, err := capi.NewContext(serialized)
 	return native, &callConfig{context: config, own: settings.MLIROf(own)}, err
 }

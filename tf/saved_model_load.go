@@ -206,6 +206,7 @@ func (m *SavedModel) startSession(dir string, reading *graphdef.Model, options L
 		if err := checkOpsExist(native, reading); err != nil {
 			return status.Wrapf(err, "%s", dir)
 		}
+		defer setup.pool.Select()()
 		session, err := capi.LoadSession(native, loadable, tags, setup.target, setup.config)
 		if err != nil {
 			return status.Wrapf(adviseSoftPlacement(explainMissingKernel(err)), "%s", dir)

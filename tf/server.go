@@ -90,6 +90,7 @@ func listen(def *tfpb.ServerDef, start func(serialized []byte) error) error {
 	if def.DefaultSessionConfig, err = settings.Resolve(def.DefaultSessionConfig, "tf.StartServer or a context with a cluster"); err != nil {
 		return err
 	}
+	defer settings.PoolFor(def.DefaultSessionConfig).Select()()
 	serialized, err := proto.Marshal(def)
 	switch {
 	case err != nil:

@@ -61,6 +61,7 @@ func NewSession(graph *Graph, options *SessionOptions) (s *Session, err error) {
 	setup, err := options.setup()
 	if err == nil {
 		err = graph.use(func(native capi.Graph) error {
+			defer setup.pool.Select()()
 			session, err := capi.NewSession(native, setup.target, setup.config)
 			if err == nil {
 				s = adoptSession(session, graph, setup, func() {})

@@ -21,8 +21,8 @@ type SessionOptions struct {
 	// absent or has no kernel for it.
 	SoftPlacement bool
 	// IntraOpThreads is how many threads one operation may use. Zero means the
-	// process's count. After a session asks for another count, it and every
-	// later session has an intra-op pool of its own.
+	// process's count. A session with another count has an intra-op pool of its
+	// own, and the others go on sharing the process's.
 	IntraOpThreads int
 	// InterOpThreads is how many operations may run at once. Zero means the
 	// process's shared pool, which [Func.Call] leaves for the calling thread
@@ -38,8 +38,9 @@ type SessionOptions struct {
 	OpLibraries []string
 }
 
-// threading says where a session's runs may execute. Timeouts never fire on the
-// calling thread, so that is asked of each run that has none, and not of the session.
+// threading says which threads a session's runs may execute on. TensorFlow's
+// timeouts never fire on the calling thread. So the session always keeps its
+// pool, and each run that has no timeout asks for the calling thread itself.
 type threading uint8
 
 const (
@@ -59,11 +60,12 @@ func threadingOf(asked *tfpb.ConfigProto, process settings.Process) threading {
 	return onEither
 }
 
-// sessionSetup is what SessionOptions come to.
+// sessionSetup holds SessionOptions once they are checked and merged with the process's settings.
 type sessionSetup struct {
 	target  string
 	config  []byte
 	threads threading
+	pool    settings.IntraOpPool
 	timeout time.Duration
 	// noGraphs is the config's disable_output_partition_graphs.
 	noGraphs bool
@@ -92,6 +94,7 @@ func (o *SessionOptions) setup() (sessionSetup, error) {
 			return setup, err
 		}
 		setup.threads = threadingOf(asked, settings.Current())
+		setup.pool = settings.PoolFor(config)
 	}
 	setup.timeout = millis(config.OperationTimeoutInMs)
 	setup.noGraphs = config.GetExperimental().GetDisableOutputPartitionGraphs()

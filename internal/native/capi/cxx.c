@@ -88,11 +88,14 @@ TF_Status *tflow_device_details(int index, tflow_strings *pairs) {
   return status;
 }
 
-bool tflow_unshare_intra_op_pools(void) {
+bool *tflow_intra_op_sharing_flag(void) {
   // TF_OVERRIDE_GLOBAL_THREADPOOL clears this same flag, but is read only once, for the first device.
-  bool *shared = tflow_symbol("_ZN10tensorflow11LocalDevice22use_global_threadpool_E");
-  if (shared) __atomic_store_n(shared, false, __ATOMIC_SEQ_CST);
-  return shared != NULL;
+  return tflow_symbol("_ZN10tensorflow11LocalDevice22use_global_threadpool_E");
+}
+
+void tflow_share_intra_op_pool(bool share) {
+  bool *flag = tflow_intra_op_sharing_flag();
+  if (flag) __atomic_store_n(flag, share, __ATOMIC_SEQ_CST);
 }
 
 int tflow_onednn_enabled(void) {

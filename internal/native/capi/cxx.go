@@ -59,13 +59,17 @@ func DeviceDetails(index int) (map[string]string, error) {
 	return details, err
 }
 
-// UnshareIntraOpPools gives each later session and context an intra-op pool of the size in its own config.
-func UnshareIntraOpPools() error {
-	if !C.tflow_unshare_intra_op_pools() {
+// CheckOwnIntraOpPools returns an error if ShareIntraOpPool has no effect on this library.
+func CheckOwnIntraOpPools() error {
+	if C.tflow_intra_op_sharing_flag() == nil {
 		return errNoCxx("an intra-op pool for one session")
 	}
 	return nil
 }
+
+// ShareIntraOpPool says whether the devices created from now on share the
+// process's intra-op pool, or each get one of the size in their own config.
+func ShareIntraOpPool(share bool) { C.tflow_share_intra_op_pool(C.bool(share)) }
 
 // OneDNNEnabled reports whether TensorFlow uses oneDNN's kernels.
 func OneDNNEnabled() (bool, error) {

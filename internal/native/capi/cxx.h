@@ -39,8 +39,11 @@ TF_Status *tflow_physical_devices(bool pluggable, tflow_strings *names);
 // tflow_device_details lists keys and values in turn, for a place in the list of all devices. It returns NULL if it cannot ask.
 TF_Status *tflow_device_details(int index, tflow_strings *pairs);
 
-// tflow_unshare_intra_op_pools gives each device made from now on a pool of its own, and reports whether it could.
-bool tflow_unshare_intra_op_pools(void);
+// tflow_intra_op_sharing_flag returns the flag that makes new devices share one intra-op pool, or NULL if it is not found.
+bool *tflow_intra_op_sharing_flag(void);
+
+// tflow_share_intra_op_pool sets that flag, if it is found.
+void tflow_share_intra_op_pool(bool share);
 
 // tflow_onednn_enabled returns 1 or 0, or -1 if it cannot ask.
 int tflow_onednn_enabled(void);

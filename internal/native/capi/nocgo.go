@@ -22,7 +22,9 @@ func PhysicalDevices(pluggable bool) ([]string, error) { panic(errNoCgo) }
 
 func DeviceDetails(index int) (map[string]string, error) { panic(errNoCgo) }
 
-func UnshareIntraOpPools() error { panic(errNoCgo) }
+func CheckOwnIntraOpPools() error { panic(errNoCgo) }
+
+func ShareIntraOpPool(share bool) { panic(errNoCgo) }
 
 func OneDNNEnabled() (bool, error) { panic(errNoCgo) }
 

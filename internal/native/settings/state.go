@@ -142,13 +142,13 @@ func Resolve(caller *tfpb.ConfigProto, use string) (*tfpb.ConfigProto, error) {
 func (p Process) mergeThreads(config *tfpb.ConfigProto) error {
 	config.IntraOpParallelismThreads = cmp.Or(config.IntraOpParallelismThreads, int32(p.IntraOp))
 	config.InterOpParallelismThreads = cmp.Or(max(config.InterOpParallelismThreads, 0), int32(p.InterOp))
-	ownIntraOp := config.GetExperimental().GetDisableThreadSpinning() || int(config.IntraOpParallelismThreads) != p.IntraOp
+	ownIntraOp := p.poolFor(config) == OwnPool
 	// An inter-op thread caches oneDNN's plans, each for the intra-op count of the session that first needed it.
 	if (ownIntraOp || int(config.InterOpParallelismThreads) != p.InterOp) && len(config.SessionInterOpThreadPool) == 0 {
 		config.UsePerSessionThreads = true
 	}
 	if ownIntraOp {
-		return status.Wrapf(capi.UnshareIntraOpPools(), "the process shares a pool of %d intra-op threads", p.IntraOp)
+		return status.Wrapf(capi.CheckOwnIntraOpPools(), "the process shares a pool of %d intra-op threads", p.IntraOp)
 	}
 	return nil
 }
@@ -185,6 +185,7 @@ func Context() (capi.Context, error) {
 	}
 	serialized, err := proto.Marshal(config)
 	if err == nil {
+		defer PoolFor(config).Select()()
 		shared.context, err = capi.NewContext(serialized)
 	}
 	return shared.context, err
