@@ -9,24 +9,32 @@ import (
 	"github.com/tflow-go/tflow/internal/native/capi"
 )
 
-// minGrowth is how far native bytes may grow before the collector is first asked to run.
+// minGrowth is the least growth of native memory that forces a collection.
 const minGrowth = 32 << 20
 
 var (
+	// liveBytes is the native memory that open handles hold, less what the shards have yet to report.
 	liveBytes atomic.Int64
-	// survivors is what was live after the last collection that we asked for.
-	survivors atomic.Int64
-	// collecting is held during such a collection.
+	// bytesAfterCollection is what liveBytes was after the last forced collection.
+	bytesAfterCollection atomic.Int64
+	// collecting is held during a forced collection.
 	collecting sync.Mutex
+	pacingOff  atomic.Bool
 )
 
-// pace makes up for the collector not seeing native memory. As GOGC=100 does,
-// it collects when the bytes have doubled. That runs in the background, and an
-// allocator waits for it only after outrunning it by as much again.
+// SetPacing says whether growth of native memory forces garbage collections.
+func SetPacing(enabled bool) { pacingOff.Store(!enabled) }
+
+// Pacing returns what SetPacing has set. The default is true.
+func Pacing() bool { return !pacingOff.Load() }
+
+// pace forces a collection when native memory has doubled since the last one,
+// because Go's collector sees only its own heap. The collection runs in the
+// background. The caller waits for it only if memory has grown by twice the limit.
 func pace(live int64) {
-	base := survivors.Load()
+	base := bytesAfterCollection.Load()
 	growth := max(base, minGrowth)
-	if live < base+growth {
+	if live < base+growth || !Pacing() {
 		return
 	}
 	if collecting.TryLock() {
@@ -35,7 +43,7 @@ func pace(live int64) {
 			Collect()
 			// glibc rarely reuses freed aligned blocks, so their pages would pile up.
 			capi.TrimHeap()
-			survivors.Store(liveBytes.Load())
+			bytesAfterCollection.Store(liveBytes.Load())
 		}()
 	}
 	if live >= base+2*growth {
@@ -44,11 +52,11 @@ func pace(live int64) {
 	}
 }
 
-// Collect runs the collector, and gives the cleanups of lost handles time to finish.
+// Collect runs the garbage collector, and waits while it frees the objects of unreachable handles.
 func Collect() {
-	const pause, mostPauses = time.Millisecond, 50
+	const pause, maxPauses = time.Millisecond, 50
 	runtime.GC()
-	for range mostPauses {
+	for range maxPauses {
 		before := LiveObjects()
 		time.Sleep(pause)
 		if LiveObjects() >= before {
