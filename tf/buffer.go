@@ -1,6 +1,7 @@
 package tf
 
 import (
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/tflow-go/tflow/internal/native/capi"
@@ -14,18 +15,20 @@ const maxTensorBytes = 1 << 47
 // stringHeaderSize is the memory that each element of a string tensor takes beside its text.
 const stringHeaderSize = 24
 
-// The handle of a spare's tensor holds no object: the spare deletes it.
+// tensorKind frees native tensors. The handle of a pooled tensor holds 0, since its spare deletes it.
 var tensorKind = handle.NewKind(func(t capi.Tensor) {
 	if t != 0 {
 		t.Delete()
 	}
 })
 
-// A buffer is one native tensor. Its fields never change, so a Tensor that is
-// reshaped or refilled while a run reads it moves on to another buffer.
+// A buffer is one native tensor. Its shape and address never change, so a Tensor
+// that is reshaped, or refilled while a run reads it, moves to another buffer.
 type buffer struct {
 	handle.Handle[capi.Tensor]
-	native     capi.Tensor // give it to TensorFlow only through lend
+	native capi.Tensor // give it to TensorFlow only through lend
+	// viewed says that a view can write to the memory at any time, so TensorFlow must get a copy.
+	viewed     atomic.Bool
 	spare      *spare
 	data       unsafe.Pointer
 	size       int64
@@ -57,9 +60,11 @@ func (b *buffer) isShared() bool {
 	return (b.spare == nil || b.spare.lent.Load()) && b.native.IsShared()
 }
 
-// pin leaves Close as the only way to free an acquired buffer.
-func (b *buffer) pin() {
-	b.Disarm()
+// markViewed prepares an acquired buffer for a view. The garbage collector
+// cannot see a view, so from now on only Close frees the buffer.
+func (b *buffer) markViewed() {
+	b.viewed.Store(true)
+	b.KeepUntilClose()
 	if b.spare != nil {
 		b.spare.retire()
 	}

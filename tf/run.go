@@ -38,7 +38,7 @@ func newRun() *run {
 
 // feed adds the next input, and keeps it alive until the execution ends.
 func (r *run) feed(t *Tensor) (*buffer, error) {
-	b, err := t.acquire()
+	b, err := t.acquireForTensorFlow()
 	if err == nil {
 		r.held, r.values = append(r.held, b), append(r.values, b.lend())
 	}

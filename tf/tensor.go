@@ -43,7 +43,7 @@ func (ts Tensors) Close() error {
 // adoptTensor takes ownership of a native tensor.
 func adoptTensor(info *capi.TensorInfo) *Tensor { return adoptLoan(info, nil) }
 
-// adoptLoan is adoptTensor for a native tensor that goes back to its owner, if it has one.
+// adoptLoan is like adoptTensor, but if owner is not nil, Close returns the native tensor to it for reuse.
 func adoptLoan(info *capi.TensorInfo, owner *spare) *Tensor {
 	both := &struct {
 		tensor Tensor
@@ -57,7 +57,7 @@ func adoptLoan(info *capi.TensorInfo, owner *spare) *Tensor {
 	return &both.tensor
 }
 
-// finishTensor ends a constructor.
+// finishTensor turns the result of an allocation into that of a constructor.
 func finishTensor(info capi.TensorInfo, err error) (*Tensor, error) {
 	if err != nil {
 		return nil, fail("new tensor", err)
@@ -93,7 +93,25 @@ func (t *Tensor) acquire() (*buffer, error) {
 	}
 }
 
-// change calls edit with the tensor's buffer, apart from every other change.
+// acquireForTensorFlow is acquire for a buffer that TensorFlow may go on
+// sharing, in a variable or an output for example. A tensor with a view gives a
+// copy, which is freed when it is released, so that later writes reach nothing else.
+func (t *Tensor) acquireForTensorFlow() (*buffer, error) {
+	b, err := t.acquire()
+	if err != nil || !b.viewed.Load() {
+		return b, err
+	}
+	defer b.Release()
+	snapshot, raw, err := newUnfilled(t.state.dtype, b.shape)
+	if err != nil {
+		return nil, err
+	}
+	defer snapshot.Close()
+	copy(raw, b.bytes())
+	return snapshot.acquire()
+}
+
+// change calls edit with the tensor's buffer. Only one change runs at a time.
 func (t *Tensor) change(edit func(*buffer) error) error {
 	if t.exists() {
 		t.state.mu.Lock()
@@ -107,7 +125,7 @@ func (t *Tensor) change(edit func(*buffer) error) error {
 	return edit(b)
 }
 
-// replace moves the tensor to a new buffer, within change. Runs that hold the old one keep it.
+// replace moves the tensor to a new buffer. It must be called within change. Runs that hold the old buffer keep it.
 func (s *tensorState) replace(info capi.TensorInfo, err error) error {
 	if err != nil {
 		return err
@@ -115,7 +133,7 @@ func (s *tensorState) replace(info capi.TensorInfo, err error) error {
 	next := &buffer{}
 	next.adopt(&info, nil)
 	if s.viewed {
-		next.pin()
+		next.markViewed()
 	}
 	s.current.Swap(next).Close()
 	return nil

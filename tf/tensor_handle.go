@@ -22,7 +22,7 @@ func NewTensorHandle(t *Tensor) (*TensorHandle, error) {
 	if t.Layout() != Dense {
 		return nil, fail("new tensor handle", invalidf("the tensor is %v, and must be dense", t.Layout()))
 	}
-	b, err := t.acquire()
+	b, err := t.acquireForTensorFlow()
 	if err != nil {
 		return nil, fail("new tensor handle", err)
 	}

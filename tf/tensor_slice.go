@@ -68,12 +68,17 @@ func goStrings(b *buffer) []string {
 	return mapSlice(b.strings(), func(s []byte) string { return string(s) })
 }
 
-// View returns the tensor's own memory as a slice, with no copy.
+// View returns the tensor's own memory as a slice. Writing to the slice changes
+// this tensor and nothing else.
+//
+// View copies nothing, unless the tensor shares its memory with something else,
+// such as a variable, a constant or another tensor. Then the tensor first moves
+// to a copy. From then on, each run and [TensorHandle] takes a copy of the
+// tensor as it starts; to reuse an input without that cost, use [Fill].
 //
 // The slice is valid until the tensor is closed, and using it later can crash
 // the process. The collector never frees a viewed tensor, so it must be closed.
-// Write through a view only to a tensor that you made, and not during a run
-// that reads it: an output may share memory with the model or with an input.
+// Do not write to it during a call that was given the tensor.
 // Strings and four-bit integers have no view.
 func View[T Element](t *Tensor) ([]T, error) {
 	var view []T
@@ -84,12 +89,31 @@ func View[T Element](t *Tensor) ([]T, error) {
 		case dt != DataTypeOf[T]():
 			return wrongElement[T](dt)
 		}
-		t.state.viewed = true
-		b.pin()
-		view = castSlice[T](b.bytes())
+		if err := t.state.makeViewable(b); err != nil {
+			return err
+		}
+		view = castSlice[T](t.state.current.Load().bytes())
 		return nil
 	})
 	return view, fail("view tensor", err)
+}
+
+// makeViewable gives the tensor memory that nothing else shares, now or later.
+// It must be called within change, with the buffer that change acquired.
+func (s *tensorState) makeViewable(b *buffer) error {
+	if s.viewed {
+		return nil
+	}
+	// The flag is set first, so a run that starts now either sees it or counts among the users.
+	b.viewed.Store(true)
+	if b.size > 0 && (b.Users() > 1 || b.isShared()) {
+		if err := s.replace(allocateCopy(s.dtype, b.shape, b.bytes())); err != nil {
+			return err
+		}
+	}
+	s.viewed = true
+	s.current.Load().markViewed()
+	return nil
 }
 
 // Fill overwrites all of a tensor's values, so that one input serves many
@@ -97,7 +121,8 @@ func View[T Element](t *Tensor) ([]T, error) {
 //
 // It writes in place, unless something else still reads that memory, such as a
 // cancelled run or an output that passed the input through. Then the tensor
-// moves to new memory, or, if it has a view, Fill fails.
+// moves to new memory. A tensor with a view cannot move, so Fill fails if
+// another goroutine is reading it at that moment.
 func Fill[T Element](t *Tensor, data []T) error {
 	return fail("fill tensor", t.change(func(b *buffer) error {
 		dt := t.DataType()
@@ -126,7 +151,7 @@ func (s *tensorState) overwrite(b *buffer, raw []byte) error {
 		copy(b.bytes(), raw)
 		return nil
 	case s.viewed:
-		return status.Errorf(FailedPrecondition, "the tensor has a view, and a run or another tensor shares its memory")
+		return status.Errorf(FailedPrecondition, "the tensor has a view, and another goroutine is reading it")
 	}
 	return s.replace(allocateCopy(s.dtype, b.shape, raw))
 }

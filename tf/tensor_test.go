@@ -207,10 +207,9 @@ func TestFillWritesInPlaceUnlessShared(t *testing.T) {
 	require.NoError(t, tf.Fill(x, []float32{5, 6}))
 	assert.Equal(t, []float32{5, 6}, view)
 
-	shared := call(t, identity, tf.Tensors{"x": x})
-	requireError(t, tf.Fill(x, []float32{7, 8}), tf.FailedPrecondition, "has a view")
-	shared.Close()
+	passedThrough = call(t, identity, tf.Tensors{"x": x})["y"]
 	require.NoError(t, tf.Fill(x, []float32{7, 8}))
+	assert.Equal(t, []float32{5, 6}, passedThrough.Value())
 	assert.Equal(t, []float32{7, 8}, view)
 }
 

@@ -5,46 +5,52 @@ import (
 	"sync/atomic"
 )
 
-// Counters that every core wrote to would cost more than the rest of a small tensor's life, so each is kept in shards.
+// Each count is split into shards, because one counter that every core wrote
+// to would cost more than all the other work on a small tensor.
 const (
 	shards = 64
-	// unpacedBytes is how much a shard may gain or lose before the pacer hears of it.
-	unpacedBytes = 64 << 10
+	// maxUnreportedBytes is how much a shard may gain or lose before it updates liveBytes.
+	maxUnreportedBytes = 64 << 10
 )
 
-type tally struct {
-	count, bytes, unpaced atomic.Int64
-	_                     [104]byte // The rest of two cache lines, which are fetched together.
+// A shard is one part of a Kind's counts.
+type shard struct {
+	count, bytes, unreported atomic.Int64
+	_                        [104]byte // Pads the shard to two cache lines, which CPUs fetch together.
 }
 
-// shardNumbers tends to give each of the scheduler's processors a number of its own.
+// shardNumbers hands out shard indices. A sync.Pool keeps an item for each of
+// the scheduler's processors, so each tends to get the same shard every time.
 var (
 	lastShard    atomic.Uint32
 	shardNumbers = sync.Pool{New: func() any { return uint8(lastShard.Add(1) % shards) }}
 )
 
-// add counts objects that were made, or with negative numbers freed.
+// add counts objects that were made. Negative numbers count objects that were freed.
 func (k *Kind) add(count, bytes int64) {
 	number := shardNumbers.Get()
-	t := &k.tallies[number.(uint8)]
+	s := &k.shards[number.(uint8)]
 	shardNumbers.Put(number)
-	t.count.Add(count)
+	s.count.Add(count)
 	if bytes == 0 {
 		return
 	}
-	t.bytes.Add(bytes)
-	if unpaced := t.unpaced.Add(bytes); max(unpaced, -unpaced) >= unpacedBytes {
-		if live := liveBytes.Add(t.unpaced.Swap(0)); bytes > 0 {
-			pace(live)
-		}
+	s.bytes.Add(bytes)
+	unreported := s.unreported.Add(bytes)
+	if max(unreported, -unreported) < maxUnreportedBytes {
+		return
+	}
+	live := liveBytes.Add(s.unreported.Swap(0))
+	if bytes > 0 {
+		pace(live)
 	}
 }
 
 // Live returns how many objects of the kind exist, and the bytes they hold.
-// While others make and free objects, it may be off by those.
+// Objects that are made or freed during the call may or may not be counted.
 func (k *Kind) Live() (count, bytes int64) {
-	for i := range k.tallies {
-		count, bytes = count+k.tallies[i].count.Load(), bytes+k.tallies[i].bytes.Load()
+	for i := range k.shards {
+		count, bytes = count+k.shards[i].count.Load(), bytes+k.shards[i].bytes.Load()
 	}
 	return max(count, 0), max(bytes, 0)
 }

@@ -10,8 +10,8 @@ import (
 
 // A Kind is a type of native object.
 type Kind struct {
-	tallies [shards]tally
-	free    func(uintptr)
+	shards [shards]shard
+	free   func(uintptr)
 }
 
 var (
@@ -28,27 +28,29 @@ func NewKind[T ~uintptr](free func(T)) *Kind {
 	return kind
 }
 
-// A Handle's state is the open bit plus oneUser for each user.
+// A Handle's state packs two things into one atomic word: the lowest bit says
+// that it is open, and the other bits count its users.
 const (
 	open    = 1
 	oneUser = 2
 )
 
 // Handle owns a native object. The object is freed when the handle is closed
-// and its last user has left, or else when the handle is collected. The zero
-// Handle is closed.
+// and every Acquire has been released, or else when the garbage collector finds
+// the handle unreachable. The zero Handle is closed.
 type Handle[T ~uintptr] struct {
-	state    atomic.Int64
-	object   T
-	backstop *backstop
+	state  atomic.Int64
+	object T
+	guard  *gcGuard
 }
 
-// Init takes ownership of an object that holds about the given bytes. The
-// optional after runs once the object is freed, and must not refer to h.
+// Init takes ownership of an object that holds about the given bytes. If after
+// is not nil, it runs once the object is freed. It must not refer to h, or h
+// would never become unreachable.
 func (h *Handle[T]) Init(kind *Kind, object T, bytes int64, after func()) {
 	h.object = object
-	h.backstop = backstops.Get().(*backstop)
-	h.backstop.entry.set(kind, uintptr(object), bytes, after)
+	h.guard = gcGuards.Get().(*gcGuard)
+	h.guard.entry.set(kind, uintptr(object), bytes, after)
 	h.state.Store(open)
 	kind.add(1, bytes)
 }
@@ -92,48 +94,49 @@ func (h *Handle[T]) Closed() bool { return h.state.Load()&open == 0 }
 // Users counts the calls of Acquire that are not yet released.
 func (h *Handle[T]) Users() int64 { return h.state.Load() / oneUser }
 
-// Disarm leaves Close as the only way to free the object. The caller has
-// acquired the handle.
-func (h *Handle[T]) Disarm() { h.backstop.entry.armed.Store(false) }
+// KeepUntilClose stops the garbage collector from freeing the object. The
+// caller has acquired the handle.
+func (h *Handle[T]) KeepUntilClose() { h.guard.entry.collectable.Store(false) }
 
 func (h *Handle[T]) free() {
-	b := h.backstop
-	h.backstop = nil
+	b := h.guard
+	h.guard = nil
 	b.entry.free()
-	backstops.Put(b)
+	gcGuards.Put(b)
 }
 
-// A backstop is reachable only from its handle, so its cleanup runs when the
-// handle is lost. Backstops are pooled with their cleanups attached, because
-// adding and stopping one costs more than the rest of a small tensor's life.
-type backstop struct{ entry *entry }
+// A gcGuard frees the object of a handle that was dropped without Close. Only
+// the handle points to its guard, so the guard's cleanup runs when the handle
+// becomes unreachable. Guards are pooled with their cleanups attached, because
+// adding and stopping a cleanup costs more than all other work on a small tensor.
+type gcGuard struct{ entry *entry }
 
-var backstops = sync.Pool{New: func() any {
-	b := &backstop{entry: &entry{}}
+var gcGuards = sync.Pool{New: func() any {
+	b := &gcGuard{entry: &entry{}}
 	runtime.AddCleanup(b, func(e *entry) {
-		if e.armed.Load() {
+		if e.collectable.Load() {
 			e.free()
 		}
 	}, b.entry)
 	return b
 }}
 
-// An entry is what it takes to free an object without its handle.
+// An entry holds what is needed to free an object once its handle is gone.
 type entry struct {
-	armed  atomic.Bool
-	kind   *Kind
-	object uintptr
-	bytes  int64
-	after  func()
+	collectable atomic.Bool
+	kind        *Kind
+	object      uintptr
+	bytes       int64
+	after       func()
 }
 
 func (e *entry) set(kind *Kind, object uintptr, bytes int64, after func()) {
 	e.kind, e.object, e.bytes, e.after = kind, object, bytes, after
-	e.armed.Store(true)
+	e.collectable.Store(true)
 }
 
 func (e *entry) free() {
-	e.armed.Store(false)
+	e.collectable.Store(false)
 	e.kind.free(e.object)
 	e.kind.add(-1, -e.bytes)
 	if after := e.after; after != nil {

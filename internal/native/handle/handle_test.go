@@ -40,7 +40,7 @@ func TestFreedOnceAfterItsLastUser(t *testing.T) {
 	assert.Zero(t, bytes)
 }
 
-func TestBackstopFreesOnlyWhatIsLostAndArmed(t *testing.T) {
+func TestCollectorFreesOnlyUnreachableHandlesThatAreNotKept(t *testing.T) {
 	freed := make(chan uintptr, 10)
 	kind := handle.NewKind(func(object uintptr) { freed <- object })
 	open := func(object uintptr) *handle.Handle[uintptr] {
@@ -50,7 +50,7 @@ func TestBackstopFreesOnlyWhatIsLostAndArmed(t *testing.T) {
 	}
 	open(1).Close()
 	kept := open(2)
-	open(3).Disarm()
+	open(3).KeepUntilClose()
 	open(4)
 	require.Eventually(t, func() bool {
 		handle.Collect()
