@@ -3,8 +3,10 @@ package tf_test
 import (
 	"context"
 	"errors"
+	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -107,25 +109,68 @@ func TestDeadlineUnblocksAQueue(t *testing.T) {
 	require.ErrorIs(t, err, tf.DeadlineExceeded)
 }
 
+// An interruptingContext calls interrupt when a run asks for its deadline. The
+// run has then taken its inputs, and TensorFlow has not yet seen them.
+type interruptingContext struct {
+	context.Context
+	interrupt func()
+}
+
+func (c interruptingContext) Deadline() (time.Time, bool) {
+	c.interrupt()
+	return c.Context.Deadline()
+}
+
+func TestARunKeepsAnInputThatIsRefilledOrClosed(t *testing.T) {
+	b := newBuilder(t)
+	fed := b.placeholder("x", tf.Float)
+	negated, s := b.add("Neg", "", nil, fed), b.session(nil)
+	for name, change := range map[string]func(x *tf.Tensor) error{
+		"Fill":  func(x *tf.Tensor) error { return tf.Fill(x, []float32{7, 8}) },
+		"Close": (*tf.Tensor).Close,
+	} {
+		x, interrupted := vector[float32](t, 1, 2), false
+		ctx := interruptingContext{t.Context(), sync.OnceFunc(func() {
+			interrupted = true
+			assert.NoError(t, change(x))
+			churn(t)
+		})}
+		results, err := s.RunContext(ctx, map[tf.Output]*tf.Tensor{fed: x}, []tf.Output{negated}, nil)
+		require.NoError(t, err, name)
+		assert.True(t, interrupted, name)
+		assert.Equal(t, []float32{-1, -2}, results[0].Value(), name)
+		results[0].Close()
+	}
+}
+
 func TestCloseAndFillRaceWithCalls(t *testing.T) {
 	fn := prepare(t, load(t, "dtypes"), "string")
-	word := strings.Repeat("w", 100)
-	for range 50 {
-		x := vector(t, word)
-		var all sync.WaitGroup
-		all.Go(func() {
-			for range 5 {
-				out, err := fn.Call(t.Context(), tf.Tensors{"x": x})
-				if !errors.Is(err, tf.ErrClosed) && assert.NoError(t, err) {
-					assert.Equal(t, []string{word}, out["y"].Value())
+	// Each word is too long to be stored inline, so memory that is freed too early shows as other text.
+	words := []string{strings.Repeat("a", 100), strings.Repeat("b", 100)}
+	for range 20 {
+		x := vector(t, words[0])
+		var succeeded atomic.Int32
+		var callers sync.WaitGroup
+		for range 2 {
+			callers.Go(func() {
+				for {
+					out, err := fn.Call(t.Context(), tf.Tensors{"x": x})
+					if err != nil {
+						assert.ErrorIs(t, err, tf.ErrClosed)
+						return
+					}
+					assert.Subset(t, words, out["y"].Value())
+					out.Close()
+					succeeded.Add(1)
 				}
-				out.Close()
-			}
-		})
-		all.Go(func() {
-			assert.NoError(t, tf.Fill(x, []string{word}))
-			x.Close()
-		})
-		all.Wait()
+			})
+		}
+		// Going on until calls have succeeded makes sure that the two really overlap.
+		for i := 0; succeeded.Load() < 10 && !t.Failed(); i++ {
+			assert.NoError(t, tf.Fill(x, words[i%2:][:1]))
+			runtime.Gosched()
+		}
+		x.Close()
+		callers.Wait()
 	}
 }

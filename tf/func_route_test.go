@@ -59,18 +59,30 @@ func TestCallTriesTheCallingThreadUnlessThreadsWereChosen(t *testing.T) {
 }
 
 func TestQuickCallsDoNotWeakenALaterDeadline(t *testing.T) {
-	fn, n := prepare(t, load(t, "loop"), ""), scalar(t, int64(1))
-	for i := range firstTrial {
-		require.NoError(t, tf.Fill(n, []int64{1}))
-		call(t, fn, tf.Tensors{"n": n})
-		if i%3 != 2 {
-			continue
+	require.Zero(t, tftest.Settle(0))
+	// With -1 every call prefers the calling thread, where no timeout fires. With 0, every other stretch of four does.
+	for threads, quickCalls := range map[int]int{-1: 200, 0: 5} {
+		model := loadDir(t, tftest.Fixture("loop"), &tf.SessionOptions{InterOpThreads: threads})
+		fn, n := prepare(t, model, ""), scalar(t, int64(0))
+		// Closing the model ends a call that has lost its deadline, so that the test fails and does not hang.
+		watchdog := time.AfterFunc(20*time.Second, func() { model.Close() })
+		for range quickCalls {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+			out, err := fn.Call(ctx, tf.Tensors{"n": n})
+			cancel()
+			require.NoError(t, err)
+			out.Close()
 		}
 		require.NoError(t, tf.Fill(n, []int64{endless}))
-		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 		_, err := fn.Call(ctx, tf.Tensors{"n": n})
 		cancel()
-		require.ErrorIs(t, err, context.DeadlineExceeded)
+		require.ErrorIs(t, err, context.DeadlineExceeded, "InterOpThreads: %d", threads)
+
+		// The call returns at its deadline even if the loop goes on. Only a run that has stopped lets go of its input.
+		n.Close()
+		require.Eventually(t, func() bool { return tf.MemoryStats().Tensors == 0 }, time.Minute, time.Millisecond)
+		require.True(t, watchdog.Stop(), "the loop ran on after its deadline; InterOpThreads: %d", threads)
 	}
 }
 

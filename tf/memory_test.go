@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/tflow-go/tflow/config"
 	"github.com/tflow-go/tflow/internal/dev/tftest"
 	"github.com/tflow-go/tflow/internal/native/capi"
 	"github.com/tflow-go/tflow/tf"
@@ -50,11 +51,12 @@ func measuring(t *testing.T, env ...string) bool {
 	return isChild
 }
 
-// serveLargeRequests returns how far RSS rose above its start during each half of 500 requests of 4.6 MiB.
-func serveLargeRequests(t *testing.T, finish func(x *tf.Tensor, out tf.Tensors)) (rise [2]int64) {
+// serveLargeRequests makes 500 requests of 4.6 MiB, and fails as soon as RSS has risen by limit MiB.
+func serveLargeRequests(t *testing.T, limit int64, finish func(x *tf.Tensor, out tf.Tensors)) {
 	fn, data := prepare(t, load(t, "affine"), ""), make([]float32, 1_200_000)
 	call(t, fn, tf.Tensors{"x": vector(t, data...)})
 	start := tftest.RSS(t)
+	var rise int64
 	for i := range 500 {
 		x, err := tf.FromSlice(data, -1)
 		require.NoError(t, err)
@@ -62,26 +64,28 @@ func serveLargeRequests(t *testing.T, finish func(x *tf.Tensor, out tf.Tensors))
 		require.NoError(t, err)
 		assert.GreaterOrEqual(t, tf.MemoryStats().TensorBytes, int64(4*4*len(data)))
 		finish(x, out)
-		rise[i/250] = max(rise[i/250], (tftest.RSS(t)-start)/mib)
+		rise = max(rise, (tftest.RSS(t)-start)/mib)
+		require.Less(t, rise, limit, "MiB gained by request %d", i)
 	}
-	t.Logf("RSS began at %d MiB and rose by %v", start/mib, rise)
-	return rise
+	t.Logf("RSS began at %d MiB and rose by %d", start/mib, rise)
 }
 
 func TestClosedRequestsKeepMemoryFlat(t *testing.T) {
-	if measuring(t) {
-		rise := serveLargeRequests(t, func(x *tf.Tensor, out tf.Tensors) {
-			x.Close()
-			out.Close()
-		})
-		assert.Less(t, rise[1]-rise[0], int64(64), "the second half moved 2,300 MiB")
+	// With no collections, only Close can free a tensor.
+	if !measuring(t, "GOGC=off") {
+		return
 	}
+	config.SetForcedCollections(false)
+	serveLargeRequests(t, 100, func(x *tf.Tensor, out tf.Tensors) {
+		x.Close()
+		out.Close()
+	})
 }
 
 func TestNativeBytesPaceTheCollector(t *testing.T) {
 	if measuring(t) {
-		rise := serveLargeRequests(t, func(x *tf.Tensor, out tf.Tensors) { runtime.KeepAlive([]any{x, out}) })
-		assert.Less(t, max(rise[0], rise[1]), int64(190), "the process starts at up to 310 MiB, and must stay under 500")
+		// The process starts at up to 310 MiB, and must stay under 500.
+		serveLargeRequests(t, 190, func(x *tf.Tensor, out tf.Tensors) { runtime.KeepAlive([]any{x, out}) })
 	}
 }
 
