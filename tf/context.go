@@ -38,6 +38,38 @@ type Context struct {
 	open   context.Context
 	cancel context.CancelFunc
 	queued queuedOps
+	// work counts the calls and goroutines that hold the native context, for Close to wait for.
+	work workCount
+}
+
+// A workCount is like a sync.WaitGroup, but may grow from zero during a wait.
+type workCount struct {
+	mu    sync.Mutex
+	count int
+	// idle exists only while something waits, and is closed when count reaches zero.
+	idle chan struct{}
+}
+
+func (w *workCount) add(delta int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.count += delta
+	if w.count == 0 && w.idle != nil {
+		close(w.idle)
+		w.idle = nil
+	}
+}
+
+func (w *workCount) wait() {
+	w.mu.Lock()
+	if w.count > 0 && w.idle == nil {
+		w.idle = make(chan struct{})
+	}
+	idle := w.idle
+	w.mu.Unlock()
+	if idle != nil {
+		<-idle
+	}
 }
 
 // executors are a context's two ways to run ops.
@@ -105,12 +137,28 @@ func (c *Context) hold(f func(native capi.Context) error) error {
 	if c == nil {
 		return invalidf("the context is nil")
 	}
+	if c.handle.Closed() {
+		return closedError("context") // Counting refused calls could keep Close waiting.
+	}
+	c.work.add(1)
+	defer c.work.add(-1)
 	native, ok := c.handle.Acquire()
 	if !ok {
 		return closedError("context")
 	}
 	defer c.handle.Release()
 	return f(native)
+}
+
+// inBackground runs f on a new goroutine that keeps the native context alive. The caller holds the context.
+func (c *Context) inBackground(f func()) {
+	c.work.add(1)
+	c.handle.Retain()
+	go func() {
+		defer c.work.add(-1)
+		defer c.handle.Release()
+		f()
+	}()
 }
 
 // use calls f with the native context. TensorFlow keeps the executor and the
@@ -139,12 +187,17 @@ func (c *Context) useUntil(ctx context.Context, f func(native capi.Context, asyn
 	})
 }
 
-// Close cancels the ops in progress, and frees the context as soon as they have
-// ended and the handles made in it are closed too.
+// Close cancels the ops that are running or queued, waits for them to end, and
+// frees the context. A kernel that has started finishes first. If handles made
+// in the context are still open, the Close of the last one frees it.
 func (c *Context) Close() error {
-	if c != nil && c.handle.Close() {
+	if c == nil {
+		return nil
+	}
+	if c.handle.Close() {
 		c.cancel()
 	}
+	c.work.wait()
 	return nil
 }
 

@@ -184,11 +184,7 @@ func (c *Context) awaitQueuedOps(ctx context.Context) error {
 		return nil
 	}
 	ended := make(chan error, 1)
-	c.handle.Retain()
-	go func() {
-		defer c.handle.Release()
-		ended <- c.executors.async.Wait()
-	}()
+	c.inBackground(func() { ended <- c.executors.async.Wait() })
 	select {
 	case <-ctx.Done():
 		return contextError(ctx)
@@ -210,16 +206,14 @@ func (c *Context) afterQueuedOps(cleanUp func()) {
 		return
 	}
 	q.watched = true
-	c.handle.Retain()
-	go func() {
-		defer c.handle.Release()
+	c.inBackground(func() {
 		for batch := q.take(); len(batch) > 0; batch = q.take() {
 			_ = c.executors.async.Wait() // The failure stays for Context.Wait to report.
 			for _, cleanUp := range batch {
 				cleanUp()
 			}
 		}
-	}()
+	})
 }
 
 func (q *queuedOps) take() (batch []func()) {

@@ -80,8 +80,13 @@ func (r *run) start(ctx context.Context, s *Session, plan *capi.Plan, options []
 }
 
 func (r *run) executeInBackground(ctx context.Context, s *Session, plan *capi.Plan) error {
+	// Holding the session makes its Close wait until an abandoned run has freed its feeds and results.
+	if _, err := s.acquire(); err != nil {
+		return err
+	}
 	r.owners.Add(1)
 	go func() {
+		defer s.handle.Release()
 		r.done <- r.execute(s, plan)
 		r.finish()
 	}()

@@ -11,29 +11,27 @@ import (
 
 	"github.com/tflow-go/tflow/internal/native/capi"
 	"github.com/tflow-go/tflow/internal/native/handle"
+	"github.com/tflow-go/tflow/internal/native/threads"
 	"github.com/tflow-go/tflow/internal/status"
 )
 
-// A session is freed by freeSession, which needs more than the object.
+// sessionKind only counts sessions. adoptSession says how one is freed.
 var sessionKind = handle.NewKind(func(capi.Session) {})
 
-// failureGrace outlasts a TensorFlow fault: a function call that cannot start
-// ends its run while it still holds a lock, which deleting the session would free.
-const failureGrace = time.Second
+// failureWindow is how long after a failed run one of TensorFlow's threads may still be using the session.
+const failureWindow = time.Second
 
-func freeSession(s capi.Session, remote bool, failedAt *time.Time) {
-	free := func() {
-		_ = s.Close() // For a lost session there is nobody to tell.
-		s.Delete()
+// freeSession deletes a session that has no run in progress.
+//
+// When a function call cannot start, TensorFlow ends the run first and unlocks
+// the call's kernel afterwards. Deleting the session in between would free that
+// lock, so after a failure the thread that holds it is first left to move on.
+func freeSession(s capi.Session, failedAt *time.Time) {
+	_ = s.Close() // Session.Close has reported this error, or the session is garbage and has no caller.
+	if failedAt != nil {
+		threads.AwaitProgress(failedAt.Add(failureWindow))
 	}
-	switch {
-	case remote:
-		go free() // TensorFlow waits for ever for a dead server, which must not hold up other cleanups.
-	case failedAt != nil && time.Since(*failedAt) < failureGrace:
-		time.AfterFunc(failureGrace, free)
-	default:
-		free()
-	}
+	s.Delete()
 }
 
 // remoteCloseWait is how long Close waits for a server.
@@ -46,7 +44,7 @@ type Session struct {
 	graph  *Graph
 	freed  chan struct{}
 	remote bool
-	// failedAt is when a run last failed by itself.
+	// failedAt is when a run last failed, other than by cancellation or a deadline.
 	failedAt *atomic.Pointer[time.Time]
 	threads  threading
 	timeout  time.Duration
@@ -79,11 +77,17 @@ func adoptSession(native capi.Session, graph *Graph, setup sessionSetup, cleanUp
 	s.setup = setup
 	failedAt := new(atomic.Pointer[time.Time])
 	s.failedAt = failedAt
-	s.handle.Init(sessionKind, native, 0, func() {
-		freeSession(native, setup.target != "", failedAt.Load())
+	free := func() {
+		freeSession(native, failedAt.Load())
 		cleanUp()
 		close(freed)
-	})
+	}
+	if s.remote {
+		// TensorFlow waits for ever for a dead server, which must not hold up the collector's other cleanups.
+		s.handle.Init(sessionKind, native, 0, func() { go free() })
+	} else {
+		s.handle.Init(sessionKind, native, 0, free)
+	}
 	return s
 }
 
@@ -99,7 +103,11 @@ func (s *Session) acquire() (capi.Session, error) {
 }
 
 // Close cancels the runs in progress, waits for them to end, and frees the
-// session. A kernel that has started finishes first. Close may be called again.
+// session before it returns. A kernel that has started finishes first. Close
+// may be called again.
+//
+// Within a second of a failed run, Close also waits for TensorFlow's threads to
+// leave the session: on Linux for milliseconds, and elsewhere for the rest of that second.
 //
 // If a Target does not answer within five seconds, the error's code is
 // [Unavailable], and the session is freed whenever it does.
