@@ -6,9 +6,10 @@ import (
 	"path/filepath"
 	"time"
 
-	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tflow-go/tflow/internal/status"
+	"github.com/tflow-go/tflow/profiler/internal/optionspb"
 	"github.com/tflow-go/tflow/tf"
 )
 
@@ -78,7 +79,11 @@ func recordXSpace(work func() error) (space []byte, err error) {
 	if work == nil {
 		return nil, status.Errorf(status.InvalidArgument, "the work is nil")
 	}
-	stop, err := tf.StartProfiler(xspaceOptions())
+	options, err := xspaceOptions()
+	if err != nil {
+		return nil, err
+	}
+	stop, err := tf.StartProfiler(options)
 	if err != nil {
 		return nil, err
 	}
@@ -92,18 +97,12 @@ func recordXSpace(work func() error) (space []byte, err error) {
 }
 
 // xspaceOptions returns a serialized ProfileOptions.
-func xspaceOptions() (options []byte) {
-	for _, field := range []struct {
-		number protowire.Number
-		value  uint64
-	}{
-		{1, 1}, // include_dataset_ops
-		{2, 2}, // host_tracer_level: 3 adds the cheap ops, and a busy service then fills gigabytes in seconds
-		{3, 1}, // device_tracer_level
-		{5, 1}, // version: with 0, TensorFlow ignores the other fields
-		{7, 1}, // enable_hlo_proto
-	} {
-		options = protowire.AppendVarint(protowire.AppendTag(options, field.number, protowire.VarintType), field.value)
-	}
-	return options
+func xspaceOptions() ([]byte, error) {
+	return proto.Marshal(&optionspb.ProfileOptions{
+		Version:           1, // With 0, TensorFlow ignores the other fields.
+		IncludeDatasetOps: true,
+		HostTracerLevel:   2, // Level 3 adds the cheap ops, and a busy service then fills gigabytes in seconds.
+		DeviceTracerLevel: 1,
+		EnableHloProto:    true,
+	})
 }

@@ -3,6 +3,10 @@ package servingconfig
 import (
 	"errors"
 	"fmt"
+
+	"google.golang.org/protobuf/encoding/prototext"
+
+	"github.com/tflow-go/tflow/internal/codec/servingpb"
 )
 
 // Model is one config of a model_config_list.
@@ -25,22 +29,29 @@ func ReadModels(path string) (models []Model, warnings []string, err error) {
 }
 
 func parseModels(text []byte) (models []Model, warnings []string, err error) {
-	file, err := parse("ModelServerConfig", text)
-	switch {
+	var file servingpb.ModelServerConfig
+	switch err := parse(text, &file, prototext.UnmarshalOptions{}); {
 	case err != nil:
 		return nil, nil, err
-	case file.has("custom_model_config"):
+	case file.GetCustomModelConfig() != nil:
 		return nil, nil, errors.New("custom_model_config is not supported; give a model_config_list")
-	case !file.has("model_config_list"):
+	case file.GetModelConfigList() == nil:
 		return nil, nil, errors.New("the file has no model_config_list")
 	}
-	for _, value := range file.child("model_config_list").list("config") {
-		config := message{value.Message()}
+	// A map hides a label that is given twice or has no value, so the labels are read again as a list.
+	var labels servingpb.WrittenLabels
+	if err := parse(text, &labels, prototext.UnmarshalOptions{DiscardUnknown: true}); err != nil {
+		return nil, nil, err
+	}
+	for i, config := range file.GetModelConfigList().GetConfig() {
 		model, err := modelOf(config)
+		if err == nil {
+			err = checkLabels(labels.GetModelConfigList().GetConfig()[i].GetVersionLabels())
+		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("model %q: %w", model.Name, err)
 		}
-		if config.has("logging_config") {
+		if config.GetLoggingConfig() != nil {
 			warnings = append(warnings, fmt.Sprintf("model %q: logging_config has no effect: requests are not recorded", model.Name))
 		}
 		models = append(models, model)
@@ -48,35 +59,38 @@ func parseModels(text []byte) (models []Model, warnings []string, err error) {
 	return models, warnings, nil
 }
 
-func modelOf(config message) (Model, error) {
-	policy := config.child("model_version_policy")
+func modelOf(config *servingpb.ModelConfig) (Model, error) {
+	policy := config.GetModelVersionPolicy()
 	model := Model{
-		Name:     config.get("name").String(),
-		BasePath: config.get("base_path").String(),
-		Versions: Policy{Latest: int(policy.child("latest").get("num_versions").Uint()), All: policy.has("all")},
+		Name:     config.GetName(),
+		BasePath: config.GetBasePath(),
+		Labels:   config.GetVersionLabels(),
+		Versions: Policy{
+			Latest:   int(policy.GetLatest().GetNumVersions()),
+			All:      policy.GetAll() != nil,
+			Specific: policy.GetSpecific().GetVersions(),
+		},
 	}
-	if platform := config.get("model_platform").String(); platform != "" && platform != "tensorflow" {
+	if platform := config.GetModelPlatform(); platform != "" && platform != "tensorflow" {
 		return model, fmt.Errorf(`model_platform is %q, and only "tensorflow" is supported`, platform)
 	}
-	if kind := config.get("model_type").Enum(); kind != 0 && kind != 1 {
+	//nolint:staticcheck // The field is deprecated, and old files still set it.
+	if kind := config.GetModelType(); kind != servingpb.ModelType_MODEL_TYPE_UNSPECIFIED && kind != servingpb.ModelType_TENSORFLOW {
 		return model, errors.New("model_type is not TENSORFLOW, and only that is supported")
 	}
-	for _, version := range policy.child("specific").list("versions") {
-		model.Versions.Specific = append(model.Versions.Specific, version.Int())
-	}
-	if policy.has("specific") && model.Versions.Specific == nil {
+	if policy.GetSpecific() != nil && len(model.Versions.Specific) == 0 {
 		return model, errors.New("the policy specific lists no versions")
 	}
-	for _, value := range config.list("version_labels") {
-		entry := message{value.Message()}
-		label := entry.get("key").String()
-		if _, seen := model.Labels[label]; seen || !entry.has("value") {
-			return model, fmt.Errorf("version_labels must give the label %q one value", label)
-		}
-		if model.Labels == nil {
-			model.Labels = map[string]int64{}
-		}
-		model.Labels[label] = entry.get("value").Int()
-	}
 	return model, nil
+}
+
+func checkLabels(labels []*servingpb.WrittenLabels_Label) error {
+	seen := map[string]bool{}
+	for _, label := range labels {
+		if seen[label.GetKey()] || label.Value == nil {
+			return fmt.Errorf("version_labels must give the label %q one value", label.GetKey())
+		}
+		seen[label.GetKey()] = true
+	}
+	return nil
 }

@@ -12,8 +12,8 @@ import (
 	"os"
 
 	"google.golang.org/protobuf/encoding/prototext"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/dynamicpb"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/tflow-go/tflow/internal/codec/tensorjson"
 	"github.com/tflow-go/tflow/internal/status"
@@ -42,44 +42,20 @@ func readFile[T any](path string, parse func([]byte) (T, []string, error)) (resu
 	return result, nil, status.Errorf(status.InvalidArgument, "%s: %w", path, err)
 }
 
-// A message reads fields by name. One that is not set reads as empty.
-type message struct{ fields protoreflect.Message }
-
-// parse refuses unknown fields. No message holds its own kind, so that bounds nesting too.
-func parse(name protoreflect.Name, text []byte) (message, error) {
-	file, err := schema()
+// parse fills message from text. It resolves no type inside an Any, and no
+// message holds its own kind, so refusing unknown fields bounds nesting too.
+func parse(text []byte, message proto.Message, options prototext.UnmarshalOptions) error {
+	text, err := tensorjson.ToUTF8(text)
 	if err != nil {
-		return message{}, err
-	}
-	if text, err = tensorjson.ToUTF8(text); err != nil {
-		return message{}, err
+		return err
 	}
 	// Only a line feed ends a comment, so lone carriage returns would hide the rest of the file.
 	if !bytes.ContainsRune(text, '\n') {
 		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
 	}
-	m := dynamicpb.NewMessage(file.Messages().ByName(name))
-	if err := prototext.Unmarshal(text, m); err != nil {
-		return message{}, fmt.Errorf("not a %s in protobuf's text format: %w", name, err)
+	options.Resolver = new(protoregistry.Types)
+	if err := options.Unmarshal(text, message); err != nil {
+		return fmt.Errorf("not a %s in protobuf's text format: %w", proto.MessageName(message).Name(), err)
 	}
-	return message{m}, nil
-}
-
-func (m message) has(name protoreflect.Name) bool {
-	return m.fields.Has(m.fields.Descriptor().Fields().ByName(name))
-}
-
-func (m message) get(name protoreflect.Name) protoreflect.Value {
-	return m.fields.Get(m.fields.Descriptor().Fields().ByName(name))
-}
-
-func (m message) child(name protoreflect.Name) message { return message{m.get(name).Message()} }
-
-func (m message) list(name protoreflect.Name) []protoreflect.Value {
-	list := m.get(name).List()
-	values := make([]protoreflect.Value, list.Len())
-	for i := range values {
-		values[i] = list.Get(i)
-	}
-	return values
+	return nil
 }

@@ -59,6 +59,12 @@ func TestModelsAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestPathsNeedNotBeUTF8(t *testing.T) {
+	models, _, err := ReadModels(write(t, `model_config_list { config { name: "m" base_path: "/caf\351" } }`))
+	require.NoError(t, err)
+	assert.Equal(t, []Model{{Name: "m", BasePath: "/caf\xe9"}}, models)
+}
+
 func TestBadModelFiles(t *testing.T) {
 	config := func(fields string) string { return `model_config_list { config { name: "m" ` + fields + ` } }` }
 	for text, want := range map[string]string{
