@@ -4,11 +4,13 @@ go 1.25.0
 
 require (
 	github.com/google/pprof v0.0.0-20260115054156-294ebfa9ad83
+	github.com/google/renameio/v2 v2.0.2
 	github.com/prometheus/client_golang v1.23.2
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.9
 	github.com/stretchr/testify v1.12.1
 	github.com/x448/float16 v0.8.4
+	golang.org/x/text v0.37.0
 	google.golang.org/protobuf v1.36.12
 )
 

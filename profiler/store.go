@@ -2,16 +2,16 @@ package profiler
 
 import (
 	"bytes"
-	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"unicode/utf8"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tflow-go/tflow/internal/atomicfile"
+	"github.com/tflow-go/tflow/internal/codec/textfile"
 	"github.com/tflow-go/tflow/internal/model/savedmodel"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/third_party/tfpb"
@@ -33,18 +33,7 @@ func (p *Profile) save(path string) error {
 	if err != nil {
 		return err
 	}
-	// Unlike os.CreateTemp, this leaves the file's mode to the umask.
-	partial := filepath.Join(filepath.Dir(path), ".profile-"+rand.Text())
-	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return fileError(err)
-	}
-	defer os.Remove(partial)
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(partial, path)
-	}
-	return fileError(err)
+	return fileError(atomicfile.Write(path, data))
 }
 
 // WriteTo writes what Save does.
@@ -150,13 +139,16 @@ func parseRunMetadata(data []byte) (*tfpb.RunMetadata, error) {
 	}
 	// Text can pass for a binary message whose fields are all unknown.
 	text := &tfpb.RunMetadata{}
-	err := savedmodel.UnmarshalText(bytes.TrimPrefix(data, []byte("\ufeff")), text)
+	decoded, err := textfile.ToUTF8(data)
+	if err == nil {
+		err = savedmodel.UnmarshalText(decoded, text)
+	}
 	switch {
 	case err == nil:
 		return text, nil
 	case binaryErr == nil && proto.Size(run) > 0:
 		return run, nil
-	case binaryErr != nil && !utf8.Valid(data):
+	case binaryErr != nil && !utf8.Valid(decoded):
 		err = binaryErr
 	}
 	return nil, status.Errorf(status.InvalidArgument, "%s: %w", expected, err)

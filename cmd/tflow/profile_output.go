@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tflow-go/tflow/internal/atomicfile"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/profiler"
 )
@@ -87,7 +88,7 @@ func (f *profileOutputFlags) write(cmd *cobra.Command, before, p *profiler.Profi
 	if info, err := os.Lstat(f.file); err == nil && !info.Mode().IsRegular() {
 		return os.WriteFile(f.file, out.Bytes(), 0o666)
 	}
-	return replaceFile(f.file, out.Bytes())
+	return atomicfile.Write(f.file, out.Bytes())
 }
 
 // checkDestination refuses a path that cannot be a file, or is one of the command's other files.

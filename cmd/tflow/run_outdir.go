@@ -1,7 +1,6 @@
 package main
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tflow-go/tflow/cmd/tflow/internal/npy"
+	"github.com/tflow-go/tflow/internal/atomicfile"
 	"github.com/tflow-go/tflow/tf"
 )
 
@@ -41,7 +41,8 @@ func saveOutputs(dir string, outputs tf.Tensors, overwrite bool) error {
 		return err
 	}
 	for _, path := range paths {
-		if err := replaceFile(path, files[path]); err != nil {
+		// A full disk loses no earlier result, and a link at path is not followed.
+		if err := atomicfile.Write(path, files[path]); err != nil {
 			return err
 		}
 	}
@@ -89,18 +90,4 @@ func encodeOutput(t *tf.Tensor) (map[string][]byte, error) {
 		}
 	}
 	return files, nil
-}
-
-// replaceFile renames a finished file into place, so a full disk loses no
-// earlier result and a link at path is not followed.
-func replaceFile(path string, contents []byte) error {
-	partial := filepath.Join(filepath.Dir(path), "."+rand.Text()+".partial")
-	err := os.WriteFile(partial, contents, 0o666)
-	if err == nil {
-		err = os.Rename(partial, path)
-	}
-	if err != nil {
-		_ = os.Remove(partial)
-	}
-	return err
 }

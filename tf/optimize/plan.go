@@ -2,12 +2,12 @@ package optimize
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"io"
 	"os"
-	"path/filepath"
 
+	"github.com/tflow-go/tflow/internal/atomicfile"
+	"github.com/tflow-go/tflow/internal/codec/textfile"
 	"github.com/tflow-go/tflow/internal/status"
 )
 
@@ -63,7 +63,10 @@ func (p *Plan) parse(data []byte) error {
 	if len(data) > largestPlan {
 		return invalidf("a plan has at most %d bytes", largestPlan)
 	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	data, err := textfile.ToUTF8(data)
+	if err != nil {
+		return invalidf("not the JSON of a plan: %w", err)
+	}
 	// The version comes first, since a later one may have other fields.
 	var head struct{ Version int }
 	if err := json.Unmarshal(data, &head); err != nil {
@@ -105,22 +108,9 @@ func (p *Plan) Save(path string) error {
 	}
 	data, err := json.MarshalIndent(p.file, "", "  ")
 	if err == nil {
-		err = replaceFile(path, append(data, '\n'))
+		err = atomicfile.WriteForAll(path, append(data, '\n'))
 	}
 	return fail("save plan", err)
-}
-
-func replaceFile(path string, data []byte) error {
-	file, err := os.CreateTemp(filepath.Dir(path), ".plan-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(data)
-	if err := cmp.Or(err, file.Chmod(0o644), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }
 
 // ReadPlan reads a file that [Plan.Save] wrote.

@@ -1,12 +1,12 @@
 package train
 
 import (
-	"bytes"
 	"os"
 	"path/filepath"
 
 	"google.golang.org/protobuf/encoding/prototext"
 
+	"github.com/tflow-go/tflow/internal/codec/textfile"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/tf/train/internal/statepb"
@@ -28,8 +28,10 @@ func readState(dir string) (state, error) {
 		return state{}, err
 	}
 	message := new(statepb.CheckpointState)
-	options := prototext.UnmarshalOptions{DiscardUnknown: true}
-	if err := options.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), message); err != nil {
+	if text, err = textfile.ToUTF8(text); err == nil {
+		err = prototext.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(text, message)
+	}
+	if err != nil {
 		return state{}, status.Errorf(tf.DataLoss, "%q is not a list of checkpoints: %w", path, err)
 	}
 	result := state{latest: message.GetModelCheckpointPath(), all: message.GetAllModelCheckpointPaths()}

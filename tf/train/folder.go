@@ -3,6 +3,8 @@ package train
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -37,7 +39,7 @@ func stage(ctx context.Context, dir string, write func(staging string) error) er
 	}
 	for _, name := range names {
 		if alone && strings.HasPrefix(name, stagingPrefix) {
-			os.RemoveAll(filepath.Join(dir, name))
+			removeAbandoned(filepath.Join(dir, name), dir)
 		}
 	}
 	staging, err := os.MkdirTemp(dir, stagingPrefix)
@@ -46,6 +48,18 @@ func stage(ctx context.Context, dir string, write func(staging string) error) er
 	}
 	defer os.RemoveAll(staging)
 	return write(staging)
+}
+
+// removeAbandoned removes a killed writer's staging folder. If the kill came between
+// the moves of a checkpoint's two files, it also removes the data file that has no index.
+func removeAbandoned(staging, dir string) {
+	indexes, _ := fs.Glob(os.DirFS(staging), checkpointPrefix+"*"+indexSuffix)
+	for _, index := range indexes {
+		if _, err := os.Lstat(filepath.Join(dir, index)); errors.Is(err, fs.ErrNotExist) {
+			os.Remove(filepath.Join(dir, strings.TrimSuffix(index, indexSuffix)+dataSuffix))
+		}
+	}
+	os.RemoveAll(staging)
 }
 
 // publish moves a file or folder from staging into dir. It is on the disk

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -97,6 +98,28 @@ func TestKilledSaveLeavesTheEarlierCheckpoint(t *testing.T) {
 	require.NoError(t, w.restore(dir))
 	assert.Equal(t, []int32{int32(number), int32(number)}, w.fetch(w.extremes).Value())
 	save(w, dir)
+	assertNoLeftovers(t, dir)
+}
+
+func TestASaveKilledBetweenItsMovesIsCleared(t *testing.T) {
+	w, dir := newWriter(t), t.TempDir()
+	staging := filepath.Join(dir, ".tflow-partial-1")
+	require.NoError(t, os.Mkdir(staging, 0o700))
+	require.NoError(t, os.WriteFile(filepath.Join(staging, "ckpt-1.index"), nil, 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "ckpt-1.data-00000-of-00001"), nil, 0o600))
+	w.save(w.checkpoint(), dir)
+	assert.ElementsMatch(t, []string{"checkpoint", "ckpt-1.index", "ckpt-1.data-00000-of-00001"}, list(t, dir))
+}
+
+func TestConcurrentSavesKeepEachOthersFiles(t *testing.T) {
+	w, dir := newWriter(t), t.TempDir()
+	var writers sync.WaitGroup
+	for range 3 {
+		checkpoint := w.checkpoint()
+		writers.Go(func() { w.save(checkpoint, dir) })
+	}
+	writers.Wait()
+	assert.Len(t, list(t, dir), 1+3*2)
 	assertNoLeftovers(t, dir)
 }
 

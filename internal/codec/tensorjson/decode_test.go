@@ -152,7 +152,7 @@ func TestTextAsWindowsSavesIt(t *testing.T) {
 			require.NoError(t, err)
 			files = append(files, string(file))
 			_, err = reencode(string(file[:len(file)-1]))
-			require.ErrorContains(t, err, "UTF-16")
+			require.Error(t, err, "the last character is cut in two")
 		}
 		for _, file := range files {
 			got, err := reencode(file)

@@ -1,44 +1,28 @@
 package tensorjson
 
 import (
-	"bytes"
-	"encoding/binary"
-	"errors"
 	"fmt"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/tflow-go/tflow/internal/codec/textfile"
 )
 
-// ToUTF8 removes a byte order mark and converts UTF-16, which is what Windows
-// PowerShell's > writes. JSON starts with ASCII, so zero bytes give it away.
+// ToUTF8 is [textfile.ToUTF8] that also takes UTF-16 without a byte order mark.
+// The text starts with ASCII, so a zero byte gives that away (RFC 4627, section 3).
 func ToUTF8(text []byte) ([]byte, error) {
-	if len(text) > MaxBytes {
-		return nil, fmt.Errorf("the text is %d bytes long; the limit is %d", len(text), MaxBytes)
-	}
-	var order binary.ByteOrder
 	switch {
+	case len(text) > MaxBytes:
+		return nil, fmt.Errorf("the text is %d bytes long; the limit is %d", len(text), MaxBytes)
 	case len(text) < 2:
-	case text[0] == 0xFF && text[1] == 0xFE, text[0] != 0 && text[1] == 0:
-		order = binary.LittleEndian
-	case text[0] == 0xFE && text[1] == 0xFF, text[0] == 0 && text[1] != 0:
-		order = binary.BigEndian
+		return text, nil
+	case text[0] == 0:
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder().Bytes(text)
+	case text[1] == 0:
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder().Bytes(text)
+	case text[0] < utf8.RuneSelf: // Nearly every request ends here, and is not copied.
+		return text, nil
 	}
-	if order != nil {
-		converted := make([]byte, 0, len(text)/2)
-		for ; len(text) >= 2; text = text[2:] {
-			r := rune(order.Uint16(text))
-			if utf16.IsSurrogate(r) && len(text) >= 4 {
-				text = text[2:]
-				if r = utf16.DecodeRune(r, rune(order.Uint16(text))); r == utf8.RuneError {
-					break
-				}
-			}
-			converted = utf8.AppendRune(converted, r)
-		}
-		if len(text) > 0 {
-			return nil, errors.New("the text is neither UTF-8 nor valid UTF-16")
-		}
-		text = converted
-	}
-	return bytes.TrimPrefix(text, []byte("\uFEFF")), nil
+	return textfile.ToUTF8(text)
 }

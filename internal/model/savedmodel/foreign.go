@@ -25,6 +25,7 @@ const (
 	isONNX       = "an ONNX model, which libtensorflow cannot run: load the SavedModel it was converted from, or convert it to one"
 	isArchive    = "an archive: unpack it and give the folder that holds " + BinaryFile
 	isLFSPointer = `a Git LFS pointer, not the file itself: run "git lfs pull"`
+	isUTF16      = "UTF-16 text, which TensorFlow cannot read: save it as UTF-8"
 	isCheckpoint = "a training checkpoint, not a SavedModel: in Python, restore it and export the model with model.export or tf.saved_model.save"
 )
 
@@ -59,6 +60,8 @@ func formatByContent(data []byte) string {
 		return isKeras
 	case at(0, zip), at(0, gzip), at(0, xz), at(0, zstd), at(0, "BZh"), at(257, "ustar"):
 		return isArchive
+	case at(0, "\xff\xfe"), at(0, "\xfe\xff"):
+		return isUTF16
 	case at(4, "TFL3"):
 		return isTFLite
 	case at(0, "version https://git-lfs"):

@@ -78,6 +78,7 @@ func TestReadRefuses(t *testing.T) {
 		{BinaryFile, "git lfs pull", []byte("version https://git-lfs.github.com/spec/v1\n")},
 		{BinaryFile, "recursion depth", deep},
 		{TextFile, "nesting limit", bytes.Repeat([]byte("unknown{"), 1<<20)},
+		{TextFile, "save it as UTF-8", []byte("\xff\xfe#\x00")},
 		{TextFile, "line 2", []byte("meta_graphs {\n graph_def: 3 }")},
 	} {
 		_, err := parse(c.file, c.data)

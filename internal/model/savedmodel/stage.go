@@ -9,6 +9,8 @@ import (
 	"github.com/tflow-go/tflow/internal/status"
 )
 
+// byteOrderMark is UTF-8's. Package tf links this package, and so no library that decodes
+// text. TensorFlow reads only UTF-8, and taking its mark off needs none.
 var byteOrderMark = []byte("\ufeff")
 
 // IsPattern reports whether TensorFlow fails to restore variables from a path,
