@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tflow-go/tflow/cmd/tflow/internal/progress"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/tf/optimize"
 	"github.com/tflow-go/tflow/tf/serve"
@@ -99,10 +100,13 @@ func (f *benchFlags) run(cmd *cobra.Command, args []string) (err error) {
 		}
 		contenders = append(contenders, &contender{name: prefix + "batched", call: batcher.Call})
 	}
+	bar := progress.Start(cmd.ErrOrStderr(), "Measuring", int64(f.duration)*int64(len(contenders)))
 	// After an interrupt, closing the models ends the calls.
-	if _, err := interruptible(cmd.Context(), func() (any, error) {
-		return nil, race(contenders, call.inputs, f.callers, f.duration)
-	}, func(any) {}); err != nil {
+	_, err = interruptible(cmd.Context(), func() (any, error) {
+		return nil, race(contenders, call.inputs, f.callers, f.duration, bar)
+	}, func(any) {})
+	bar.Close()
+	if err != nil {
 		return err
 	}
 	return f.print(cmd.OutOrStdout(), contenders)
@@ -116,7 +120,9 @@ func (f *benchFlags) tune(cmd *cobra.Command, call *preparedCall) (*tf.SavedMode
 	if f.callers > 1 {
 		options = append(options, optimize.ForThroughput(f.callers))
 	}
+	stopBar := progress.StartTimed(cmd.ErrOrStderr(), "Tuning", f.budget)
 	model, report, err := optimize.Load(cmd.Context(), call.dir, call.inputs, options...)
+	stopBar()
 	if err != nil {
 		return nil, err
 	}

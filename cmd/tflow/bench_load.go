@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tflow-go/tflow/cmd/tflow/internal/progress"
 	"github.com/tflow-go/tflow/tf"
 )
 
@@ -77,7 +78,8 @@ func (c *contender) drive(inputs tf.Tensors, callers int, duration time.Duration
 }
 
 // race warms the contenders up, then has them take short turns, so that all meet the same noise.
-func race(contenders []*contender, inputs tf.Tensors, callers int, each time.Duration) error {
+// It advances bar by the time measured, between turns, so that drawing is not measured.
+func race(contenders []*contender, inputs tf.Tensors, callers int, each time.Duration, bar *progress.Bar) error {
 	turn := min(100*time.Millisecond, each)
 	for _, c := range contenders {
 		// The first call builds the executor, and the next ones choose their thread.
@@ -89,14 +91,18 @@ func race(contenders []*contender, inputs tf.Tensors, callers int, each time.Dur
 		}
 		c.times, c.elapsed = &histogram{}, 0
 	}
+	var measured time.Duration
 	for busy := true; busy; {
 		busy = false
 		for _, c := range contenders {
 			if c.elapsed < each {
 				busy = true
+				before := c.elapsed
 				if err := c.drive(inputs, callers, turn); err != nil {
 					return err
 				}
+				measured += c.elapsed - before
+				bar.Set(int64(measured))
 			}
 		}
 	}

@@ -36,6 +36,7 @@ type Options struct {
 	// KeepCurrent leaves a runtime that is already the default as the default.
 	KeepCurrent bool
 	// Progress receives progress and the package clients' output. It may be nil.
+	// A terminal also gets progress bars, ours and the clients' own.
 	Progress io.Writer
 }
 

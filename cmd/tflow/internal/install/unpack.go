@@ -6,12 +6,15 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/tflow-go/tflow/cmd/tflow/internal/progress"
 )
 
 // Limits on what is taken from one wheel, far above any real one.
@@ -88,10 +91,7 @@ func (in *installer) unpackWheel(ctx context.Context, wheel, dir string) error {
 		return err
 	}
 	for _, file := range files {
-		if file.UncompressedSize64 >= 10e6 {
-			in.logf("Unpacking %s (%s)", file.Name, megabytes(int64(file.UncompressedSize64)))
-		}
-		if err := extract(ctx, file, filepath.Join(dir, file.Name)); err != nil {
+		if err := in.extract(ctx, file, filepath.Join(dir, file.Name)); err != nil {
 			return fmt.Errorf("%s: %w", file.Name, err)
 		}
 	}
@@ -120,7 +120,7 @@ func selectFiles(entries []*zip.File) ([]*zip.File, error) {
 	return files, nil
 }
 
-func extract(ctx context.Context, file *zip.File, target string) error {
+func (in *installer) extract(ctx context.Context, file *zip.File, target string) error {
 	src, err := file.Open()
 	if err != nil {
 		return err
@@ -137,7 +137,14 @@ func extract(ctx context.Context, file *zip.File, target string) error {
 	if err != nil {
 		return err
 	}
-	err = copyContext(ctx, dst, src)
+	var contents io.Reader = src
+	if size := int64(file.UncompressedSize64); size >= 10e6 {
+		in.logf("Unpacking %s (%s)", file.Name, megabytes(size))
+		bar := progress.Start(in.Progress, "Unpacking", size)
+		defer bar.Close()
+		contents = io.TeeReader(src, bar)
+	}
+	err = copyContext(ctx, dst, contents)
 	if err == nil && isSharedLibrary(file.Name) {
 		err = dst.Sync() // loading a library cut short by a power failure kills the process
 	}

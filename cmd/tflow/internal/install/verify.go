@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/tflow-go/tflow/cmd/tflow/internal/progress"
 	"github.com/tflow-go/tflow/internal/native/pins"
 )
 
@@ -41,7 +42,7 @@ func (in *installer) fromLocal(ctx context.Context, set pins.Set) (string, error
 // identify recognizes the --from file by its content, whatever it is called.
 func (in *installer) identify(ctx context.Context, set pins.Set) (name string, wheels []string, err error) {
 	in.logf("Verifying %s", filepath.Base(in.From))
-	sum, err := checksum(ctx, in.From)
+	sum, err := in.checksum(ctx, in.From)
 	if err != nil {
 		return "", nil, err
 	}
@@ -85,7 +86,7 @@ func (in *installer) verifyFolder(ctx context.Context, dir string, wheels []pins
 	}
 	for i, wheel := range wheels {
 		in.logf("Verifying %s", wheel.File)
-		sum, err := checksum(ctx, paths[i])
+		sum, err := in.checksum(ctx, paths[i])
 		if err != nil {
 			return nil, err
 		}
@@ -101,14 +102,20 @@ func mismatch(path, sum string, pin pins.Wheel) error {
 		path, errChecksum, sum, pin.Size, pin.SHA256)
 }
 
-func checksum(ctx context.Context, path string) (string, error) {
+func (in *installer) checksum(ctx context.Context, path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return "", err
+	}
+	bar := progress.Start(in.Progress, "Verifying", info.Size())
+	defer bar.Close()
 	hash := sha256.New()
-	if err := copyContext(ctx, hash, file); err != nil {
+	if err := copyContext(ctx, hash, io.TeeReader(file, bar)); err != nil {
 		return "", err
 	}
 	return hex.EncodeToString(hash.Sum(nil)), nil
