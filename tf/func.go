@@ -17,19 +17,17 @@ const defaultSignature = "serving_default"
 // Func is one of a model's signatures, ready to call. Any number of goroutines
 // may call it at once. It needs no Close, and works until its model is closed.
 type Func struct {
-	name, method    string
-	session         *Session
+	// name is the signature's key in the model, and method its MethodName.
+	name, method string
+	session      *Session
+	// inputs and outputs are sorted by key.
 	inputs, outputs []entry
-	plan            capi.Plan
-	router          *router
-	compiled        []compiledFunc
-}
-
-// An entry is an input or output, with its tensors found in the graph.
-type entry struct {
-	key   string
-	info  TensorInfo
-	ports []capi.Port
+	// plan lists the tensors to feed and to fetch: the ports of inputs and of outputs, in order.
+	plan capi.Plan
+	// router is nil if every call runs on the session's thread pool.
+	router *router
+	// compiled lists faster ways to compute the outputs, which only a tuned model has.
+	compiled []compiledFunc
 }
 
 // Func prepares the named signature for calls. The empty name means
@@ -51,10 +49,10 @@ func (m *SavedModel) Func(name string) (*Func, error) {
 	f := &Func{name: name, method: signature.MethodName, session: m.Session}
 	graph := m.Session.graph
 	err := graph.use(func(native capi.Graph) (err error) {
-		if f.inputs, err = resolveEntries(graph, native, signature.Inputs); err != nil {
+		if f.inputs, err = findEntries(graph, native, signature.Inputs); err != nil {
 			return err
 		}
-		f.outputs, err = resolveEntries(graph, native, signature.Outputs)
+		f.outputs, err = findEntries(graph, native, signature.Outputs)
 		return err
 	})
 	if err != nil {
@@ -64,49 +62,6 @@ func (m *SavedModel) Func(name string) (*Func, error) {
 	f.router = f.newRouter()
 	f.compiled = f.prepareCompiled()
 	return f, nil
-}
-
-func resolveEntries(g *Graph, native capi.Graph, infos map[string]TensorInfo) ([]entry, error) {
-	infos = expandExtensions(infos)
-	return tryMapSlice(slices.Sorted(maps.Keys(infos)), func(key string) (entry, error) {
-		e := entry{key: key, info: infos[key]}
-		parts, err := e.info.denseParts()
-		if err == nil {
-			e.ports, err = tryMapSlice(parts, func(part TensorInfo) (capi.Port, error) { return g.findPort(native, part.Name) })
-		}
-		if err == nil && e.info.Layout == Dense && e.info.DType == 0 {
-			e.info.DType = DataType(e.ports[0].OutputType()).base()
-		}
-		return e, status.Wrapf(err, "entry %q", key)
-	})
-}
-
-func portsOf(entries []entry) (ports []capi.Port) {
-	for _, e := range entries {
-		ports = append(ports, e.ports...)
-	}
-	return ports
-}
-
-// densePartsOf lists the graph's tensors behind the entries, in the order of their ports.
-func densePartsOf(entries []entry) (all []TensorInfo) {
-	for _, e := range entries {
-		parts, _ := e.info.denseParts() // It succeeded when the entry was made.
-		all = append(all, parts...)
-	}
-	return all
-}
-
-func tensorNamesOf(entries []entry) []string {
-	return mapSlice(densePartsOf(entries), func(part TensorInfo) string { return part.Name })
-}
-
-func infosOf(entries []entry) map[string]TensorInfo {
-	infos := make(map[string]TensorInfo, len(entries))
-	for _, e := range entries {
-		infos[e.key] = e.info
-	}
-	return infos
 }
 
 // Name returns the name of the signature.
@@ -187,6 +142,8 @@ func (f *Func) CallWith(ctx context.Context, inputs Tensors, options ...RunOptio
 	return outputs, nil
 }
 
+// call checks and feeds the inputs, runs the session, and wraps its results as tensors. If a compiled
+// function declines the values part of the way through, call starts again without compiled functions.
 func (f *Func) call(ctx context.Context, inputs Tensors, options []RunOption) (Tensors, error) {
 	if err := f.session.graph.limits.check(&f.plan); err != nil {
 		return nil, err
@@ -206,7 +163,7 @@ func (f *Func) call(ctx context.Context, inputs Tensors, options []RunOption) (T
 	outputs, next := make(Tensors, len(f.outputs)), 0
 	for i := range f.outputs {
 		e := &f.outputs[i]
-		t, err := e.take(r, next)
+		t, err := e.takeOutput(r, next)
 		if err != nil {
 			outputs.Close()
 			return nil, status.Wrapf(err, "output %q", e.key)
@@ -217,6 +174,8 @@ func (f *Func) call(ctx context.Context, inputs Tensors, options []RunOption) (T
 	return outputs, nil
 }
 
+// start picks the graph and the thread for r, runs it, and waits for its results or for ctx to end.
+// A call with options is not routed, since the options may change its time or name a thread pool.
 func (f *Func) start(ctx context.Context, r *run, options []RunOption) error {
 	f = f.compiledOrPlain(r)
 	if f.router == nil || len(options) > 0 {
@@ -225,6 +184,7 @@ func (f *Func) start(ctx context.Context, r *run, options []RunOption) error {
 	return f.router.start(ctx, r, f.session, &f.plan)
 }
 
+// feed checks the inputs and adds them to r, in the order of the plan. An input that is left out gets its default.
 func (f *Func) feed(r *run, inputs Tensors) error {
 	used := 0
 	for i := range f.inputs {
@@ -237,20 +197,21 @@ func (f *Func) feed(r *run, inputs Tensors) error {
 		case e.info.defaultValue != nil:
 			err = r.feedOwned(TensorFromProto(e.info.defaultValue))
 		default:
-			return f.wrongNames(inputs, e.key)
+			return f.inputNameError(inputs, e.key)
 		}
 		if err != nil {
 			return status.Wrapf(err, "input %q", e.key)
 		}
 	}
 	if used != len(inputs) {
-		return f.wrongNames(inputs, "")
+		return f.inputNameError(inputs, "")
 	}
 	return nil
 }
 
-// wrongNames reports an unknown name before a missing one, since a typing error causes both.
-func (f *Func) wrongNames(inputs Tensors, missing string) error {
+// inputNameError explains why the names of inputs do not match the signature. It reports an
+// unknown name in preference to a missing one, since a typing error causes both.
+func (f *Func) inputNameError(inputs Tensors, missing string) error {
 	valid := infosOf(f.inputs)
 	for _, key := range slices.Sorted(maps.Keys(inputs)) {
 		if _, ok := valid[key]; !ok {

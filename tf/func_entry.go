@@ -2,11 +2,72 @@ package tf
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
+
+	"github.com/tflow-go/tflow/internal/native/capi"
+	"github.com/tflow-go/tflow/internal/status"
 )
 
-// denseParts returns the graph's tensors behind an entry.
+// An entry is one input or output of a signature. TensorFlow feeds and fetches only dense
+// tensors, so a sparse or ragged entry stands for several tensors of the graph.
+type entry struct {
+	// key is the entry's name in the signature.
+	key  string
+	info TensorInfo
+	// ports are the graph's tensors, in the order of info.denseParts.
+	ports []capi.Port
+}
+
+// findEntries looks up the tensors of a signature's inputs or outputs, and sorts the entries by key. It is called inside g.use.
+func findEntries(g *Graph, native capi.Graph, infos map[string]TensorInfo) ([]entry, error) {
+	infos = expandExtensions(infos)
+	return tryMapSlice(slices.Sorted(maps.Keys(infos)), func(key string) (entry, error) {
+		e := entry{key: key, info: infos[key]}
+		parts, err := e.info.denseParts()
+		if err == nil {
+			e.ports, err = tryMapSlice(parts, func(part TensorInfo) (capi.Port, error) { return g.findPort(native, part.Name) })
+		}
+		if err == nil && e.info.Layout == Dense && e.info.DType == 0 {
+			e.info.DType = DataType(e.ports[0].OutputType()).base()
+		}
+		return e, status.Wrapf(err, "entry %q", key)
+	})
+}
+
+// portsOf lists the ports of all the entries, in order.
+func portsOf(entries []entry) (ports []capi.Port) {
+	for _, e := range entries {
+		ports = append(ports, e.ports...)
+	}
+	return ports
+}
+
+// densePartsOf lists the graph's tensors behind the entries, in the order of their ports.
+func densePartsOf(entries []entry) (all []TensorInfo) {
+	for _, e := range entries {
+		parts, _ := e.info.denseParts() // It succeeded when the entry was made.
+		all = append(all, parts...)
+	}
+	return all
+}
+
+// tensorNamesOf lists the names of the tensors that densePartsOf gives.
+func tensorNamesOf(entries []entry) []string {
+	return mapSlice(densePartsOf(entries), func(part TensorInfo) string { return part.Name })
+}
+
+// infosOf describes the entries as a Signature does.
+func infosOf(entries []entry) map[string]TensorInfo {
+	infos := make(map[string]TensorInfo, len(entries))
+	for _, e := range entries {
+		infos[e.key] = e.info
+	}
+	return infos
+}
+
+// denseParts returns the dense tensors that make up an entry: the entry itself if it is dense, or else its components.
 func (info *TensorInfo) denseParts() ([]TensorInfo, error) {
 	switch n := len(info.Components); {
 	case info.Layout == Dense:
@@ -45,6 +106,7 @@ func (e *entry) checkShape(dims []int64) error {
 	return nil
 }
 
+// feedSparse adds the indices, the values and the dense shape of t to the run.
 func (e *entry) feedSparse(r *run, t *Tensor) error {
 	c := t.state.composite
 	if err := e.checkShape(c.shape); err != nil {
@@ -55,6 +117,7 @@ func (e *entry) feedSparse(r *run, t *Tensor) error {
 	return cmp.Or(indicesErr, valuesErr, r.feedOwned(FromSlice(c.shape, -1)))
 }
 
+// feedRagged adds the values of t to the run, and then its row splits, outermost first.
 func (e *entry) feedRagged(r *run, t *Tensor) error {
 	c := t.state.composite
 	if len(c.rowSplits) != e.info.RaggedRank {
@@ -81,6 +144,7 @@ func (e *entry) feedRagged(r *run, t *Tensor) error {
 	return nil
 }
 
+// rowsHaveLength reports whether every row that the splits mark out has that length.
 func rowsHaveLength(splits []int64, length int64) bool {
 	for i := 1; i < len(splits); i++ {
 		if splits[i]-splits[i-1] != length {
@@ -90,6 +154,7 @@ func rowsHaveLength(splits []int64, length int64) bool {
 	return true
 }
 
+// splitsTensor makes a tensor of row splits, of the type that the signature takes: int32 or int64.
 func splitsTensor(splits []int64, dt DataType) (*Tensor, error) {
 	if dt != Int32 {
 		return FromSlice(splits, -1)
@@ -100,8 +165,9 @@ func splitsTensor(splits []int64, dt DataType) (*Tensor, error) {
 	return FromSlice(mapSlice(splits, func(split int64) int32 { return int32(split) }), -1)
 }
 
-// take builds the entry's output from the run's results, starting at first.
-func (e *entry) take(r *run, first int) (*Tensor, error) {
+// takeOutput takes the entry's tensors out of the run's results, where they begin at index first.
+// It joins the parts of a sparse or ragged output into one Tensor.
+func (e *entry) takeOutput(r *run, first int) (*Tensor, error) {
 	if e.info.Layout == Dense {
 		return r.take(first), nil
 	}
@@ -131,6 +197,7 @@ func (e *entry) take(r *run, first int) (*Tensor, error) {
 	return values, nil
 }
 
+// readIndices returns the elements of an int32 or int64 tensor.
 func readIndices(t *Tensor) ([]int64, error) {
 	if t.DataType() != Int32 {
 		return ToSlice[int64](t)

@@ -8,14 +8,18 @@ import (
 	"github.com/tflow-go/tflow/tf/internal/route"
 )
 
-// A router picks the thread for each call of one Func.
+// A router decides whether each call of one Func runs on the calling thread or on TensorFlow's inter-op pool.
+// The calling thread saves a hand-over, which dominates small models; the pool runs independent ops in parallel.
 type router struct {
+	// chooser remembers how long calls took, by the size of their inputs.
 	chooser route.Chooser
-	// boundedCost says that the shapes of the inputs fix a call's time, so that a quick call predicts the next.
+	// boundedCost says that a call's time depends on the shapes of its inputs and not on their
+	// values. If one call was quick, the next with the same shapes will then be quick too.
 	boundedCost bool
 }
 
-// newRouter returns nil if the session leaves no choice.
+// newRouter returns nil if calls must use the pool: because the session's
+// options chose it, or because the session has a timeout, which fires only there.
 func (f *Func) newRouter() *router {
 	s := f.session
 	if s.threads == onPool || s.timeout > 0 {
@@ -26,8 +30,8 @@ func (f *Func) newRouter() *router {
 
 // start runs r either on the calling thread or on TensorFlow's inter-op pool, whichever was faster for inputs of this size.
 //
-// Timeouts never fire on the calling thread, and a caller cannot leave it. So
-// under a deadline only a call of bounded cost that was last quick goes there.
+// TensorFlow's timeouts never fire on the calling thread. So a call with a deadline goes to the pool,
+// unless its cost is bounded and it was quick last time: it will then end before a timeout could fire.
 func (rt *router) start(ctx context.Context, r *run, s *Session, plan *capi.Plan) error {
 	if err := contextError(ctx); err != nil {
 		return err
@@ -36,30 +40,31 @@ func (rt *router) start(ctx context.Context, r *run, s *Session, plan *capi.Plan
 	for _, b := range r.held {
 		key.Add(b.shape, b.footprint)
 	}
-	inline, trial := true, false
+	// Now and then the chooser sends some calls down each path, to compare their times.
+	inline, comparing := true, false
 	if s.threads == onEither {
-		inline, trial = rt.chooser.Choose(key)
+		inline, comparing = rt.chooser.Choose(key)
 	}
-	canEnd := ctx.Done() != nil
-	watched := canEnd && rt.boundedCost
-	if inline && watched && rt.chooser.IsQuick(key) {
-		ctx = context.Background()
-	} else if canEnd {
+	cancelable := ctx.Done() != nil
+	tracksQuickness := cancelable && rt.boundedCost
+	if inline && tracksQuickness && rt.chooser.IsQuick(key) {
+		ctx = context.Background() // A call this short is not worth a goroutine to watch ctx.
+	} else if cancelable {
 		_, hasDeadline := ctx.Deadline()
 		inline = inline && !hasDeadline
 	}
 	r.settings.inline = inline
-	if !trial && !watched {
+	if !comparing && !tracksQuickness {
 		return r.start(ctx, s, plan, nil)
 	}
 	began := time.Since(epoch)
 	err := r.start(ctx, s, plan, nil)
 	took := time.Since(epoch) - began
-	// A failure says nothing of how long success takes, unless it was slow too.
-	if watched && (err == nil || took > route.Quick) {
+	// A quick failure says nothing of how long a success takes, but a slow one shows that the call is not quick.
+	if tracksQuickness && (err == nil || took > route.Quick) {
 		rt.chooser.Observe(key, took)
 	}
-	if trial && err == nil {
+	if comparing && err == nil {
 		rt.chooser.Compare(key, inline, took)
 	}
 	return err

@@ -67,6 +67,7 @@ func (f *Func) AnalyzeRows() RowAnalysis {
 	return RowAnalysis{Verdict: RowVerdict(worst.Verdict), Node: worst.Node, Op: worst.Op, Reason: worst.Reason}
 }
 
+// describeInputs sums up a signature's inputs as text, for a rowsKey.
 func describeInputs(signature Signature) string {
 	var text strings.Builder
 	for _, key := range slices.Sorted(maps.Keys(signature.Inputs)) {
@@ -76,6 +77,7 @@ func describeInputs(signature Signature) string {
 	return text.String()
 }
 
+// findingsOf looks up the finding for each of a signature's outputs. It reports false if any is not in rows.
 func findingsOf(signature Signature, rows map[rowsKey]graphdef.RowFinding) (findings []graphdef.RowFinding, known bool) {
 	inputs := describeInputs(signature)
 	for _, key := range slices.Sorted(maps.Keys(signature.Outputs)) {
@@ -88,7 +90,8 @@ func findingsOf(signature Signature, rows map[rowsKey]graphdef.RowFinding) (find
 	return findings, true
 }
 
-// analyzeAllRows runs at load, while the graph is at hand, so that the parsed graph need not be kept.
+// analyzeAllRows finds the row verdict for every output of every signature.
+// Loading calls it while the parsed graph is at hand, so that the graph need not be kept.
 func analyzeAllRows(reading *graphdef.Model, signatures map[string]Signature) map[rowsKey]graphdef.RowFinding {
 	rows := map[rowsKey]graphdef.RowFinding{}
 	for _, signature := range signatures {
@@ -100,7 +103,8 @@ func analyzeAllRows(reading *graphdef.Model, signatures map[string]Signature) ma
 	return rows
 }
 
-// denseInfos leaves the entries that are not dense without a name.
+// denseInfos converts entries for package graphdef. A sparse or ragged
+// entry gets no tensor name, which tells that package that it is not dense.
 func denseInfos(infos map[string]TensorInfo) map[string]*tfpb.TensorInfo {
 	protos := make(map[string]*tfpb.TensorInfo, len(infos))
 	for key, info := range infos {

@@ -27,6 +27,7 @@ type Function struct {
 	library []functionDef
 }
 
+// A functionDef is a serialized FunctionDef, with its name.
 type functionDef struct {
 	name       string
 	serialized []byte
@@ -34,6 +35,7 @@ type functionDef struct {
 
 var noFunction Function
 
+// orNone lets the methods of a nil Function return zero values.
 func (f *Function) orNone() *Function {
 	if f == nil {
 		return &noFunction
@@ -60,6 +62,7 @@ func (f *Function) Captures() []Output { return slices.Clone(f.orNone().captures
 // IsStateful reports whether the body has an operation with state or side effects.
 func (f *Function) IsStateful() bool { return f.orNone().stateful }
 
+// reference returns the value of an attribute that names f.
 func (f *Function) reference() (*tfpb.NameAttrList, error) {
 	if f.Name() == "" {
 		return nil, invalidf("the function is nil")
@@ -67,7 +70,7 @@ func (f *Function) reference() (*tfpb.NameAttrList, error) {
 	return &tfpb.NameAttrList{Name: f.name}, nil
 }
 
-// addFunctionsOf passes add the definitions that the attributes refer to.
+// addFunctionsOf calls add for each function that the attributes hold, and for the functions that those call.
 func addFunctionsOf(attrs map[string]any, add func(name string, def []byte) error) error {
 	for _, value := range attrs {
 		functions, _ := value.([]*Function)
@@ -126,7 +129,7 @@ func (g *Graph) toFunction(name string, inputs, outputs []Output) (*Function, er
 	return f, nil
 }
 
-// define fills in the function's definitions, within use.
+// define has TensorFlow convert the graph, and stores the result and the functions that it calls in f. It is called inside g.use.
 func (f *Function) define(g *Graph, native capi.Graph, name string, inputs, outputs []Output) error {
 	inputPorts, err := g.ports("input", inputs)
 	if err != nil {
@@ -187,6 +190,7 @@ func sideEffects(native capi.Graph, inputs []capi.Port) (effects []capi.Operatio
 
 func isPlaceholder(opType string) bool { return strings.TrimSuffix(opType, "V2") == "Placeholder" }
 
+// libraryOf returns the functions in the graph's library.
 func libraryOf(native capi.Graph) ([]functionDef, error) {
 	serialized, err := native.GraphDef()
 	if err != nil {

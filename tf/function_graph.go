@@ -12,7 +12,8 @@ import (
 type functionBody struct {
 	outer *Graph
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// inner maps each captured output of outer to its placeholder, and captures lists the pairs in order.
 	inner    map[Output]Output
 	captures []capture
 }
@@ -49,6 +50,7 @@ func (g *Graph) captured() []capture {
 	return slices.Clone(g.body.captures)
 }
 
+// isInside reports whether g is the body of a function that other encloses, at any depth.
 func (g *Graph) isInside(other *Graph) bool {
 	for g.BuildingFunction() && other != nil {
 		if g = g.body.outer; g == other {
@@ -58,8 +60,8 @@ func (g *Graph) isInside(other *Graph) bool {
 	return false
 }
 
-// capture returns g's stand-in for an output of an enclosing graph, and any
-// other output as it is. It must be called outside use.
+// capture returns the placeholder in g that stands for an output of an enclosing graph, and adds it if need
+// be. It returns any other output unchanged. It adds operations, so it must not be called inside g.use.
 func (g *Graph) capture(o Output) (Output, error) {
 	if !g.isInside(o.graph()) {
 		return o, nil
@@ -86,6 +88,7 @@ func (g *Graph) capture(o Output) (Output, error) {
 	return b.inner[o], nil
 }
 
+// captureInputs applies capture to each input of an operation.
 func (g *Graph) captureInputs(inputs []Input) ([]Input, error) {
 	if !g.BuildingFunction() {
 		return inputs, nil
