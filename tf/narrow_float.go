@@ -5,6 +5,8 @@ import (
 	"strconv"
 
 	"github.com/x448/float16"
+
+	"github.com/tflow-go/tflow/tf/internal/float8"
 )
 
 // Float16 is an element of a [Half] tensor: an IEEE 754 half-precision number.
@@ -39,7 +41,7 @@ type Float8E5M2 uint8
 // NewFloat8E5M2 rounds f to the nearest Float8E5M2; overflow gives an infinity.
 func NewFloat8E5M2(f float32) Float8E5M2 {
 	const infinity, nan = 0x7c, 0x7e
-	return Float8E5M2(roundToFloat8(f, 2, 15, infinity, nan))
+	return Float8E5M2(float8.Round(f, 2, 15, infinity, nan))
 }
 
 // Float32 returns f's exact value.
@@ -56,7 +58,7 @@ const e4m3NaN = 0x7f
 // NewFloat8E4M3FN rounds f to the nearest Float8E4M3FN. The type has no
 // infinity, so overflow gives NaN.
 func NewFloat8E4M3FN(f float32) Float8E4M3FN {
-	return Float8E4M3FN(roundToFloat8(f, 3, 7, e4m3NaN, e4m3NaN))
+	return Float8E4M3FN(float8.Round(f, 3, 7, e4m3NaN, e4m3NaN))
 }
 
 // Float32 returns f's exact value.
@@ -72,22 +74,6 @@ func (f Float8E4M3FN) Float32() float32 {
 func (f Float8E4M3FN) String() string { return formatFloat(f.Float32()) }
 
 func formatFloat(f float32) string { return strconv.FormatFloat(float64(f), 'g', -1, 32) }
-
-// roundToFloat8 rounds to even. Magnitudes whose bits would reach overflow become that pattern.
-func roundToFloat8(f float32, mantissaBits, bias int, overflow, nan uint8) uint8 {
-	sign := uint8(math.Float32bits(f)>>24) & 0x80
-	magnitude := math.Abs(float64(f))
-	switch {
-	case math.IsNaN(magnitude):
-		return sign | nan
-	case math.IsInf(magnitude, 0):
-		return sign | overflow
-	}
-	exponent := max(math.Ilogb(magnitude), 1-bias)
-	// The mantissa keeps its leading one, which carries into the exponent field.
-	mantissa := int(math.RoundToEven(math.Ldexp(magnitude, mantissaBits-exponent)))
-	return sign | uint8(min((exponent+bias-1)<<mantissaBits+mantissa, int(overflow)))
-}
 
 // A narrowFloat converts a dtype's raw elements to and from float32.
 type narrowFloat struct {

@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 
 	"github.com/tflow-go/tflow/internal/native/capi"
-	"github.com/tflow-go/tflow/internal/native/handle"
 	"github.com/tflow-go/tflow/internal/status"
 )
 
@@ -53,21 +52,6 @@ func loadOpLibrary(path string) error {
 		path = absolute
 	}
 	return status.Wrapf(capi.LoadOpLibrary(path), "op library %s", path)
-}
-
-// NativeStats counts the native objects that Go values own.
-type NativeStats struct {
-	// Tensors is the number of live tensors, and TensorBytes the memory they hold.
-	Tensors, TensorBytes int64
-	// Objects is the number of live objects of every kind: tensors, graphs,
-	// sessions, eager contexts and tensor handles.
-	Objects int64
-}
-
-// MemoryStats returns the current counts. A number that keeps rising shows a missing Close.
-func MemoryStats() NativeStats {
-	tensors, bytes := tensorKind.Live()
-	return NativeStats{Tensors: tensors, TensorBytes: bytes, Objects: handle.LiveObjects()}
 }
 
 func fileExists(path string) bool {

@@ -4,18 +4,15 @@ import (
 	"cmp"
 	"maps"
 	"net"
-	"regexp"
 	"slices"
-	"strconv"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tflow-go/tflow/internal/native/capi"
 	"github.com/tflow-go/tflow/internal/native/settings"
+	"github.com/tflow-go/tflow/tf/internal/cluster"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
-
-var validJobName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]*$`)
 
 // Cluster gives the "host:port" of each task of each job.
 type Cluster map[string][]string
@@ -69,16 +66,9 @@ func (s *Server) Target() string {
 	return s.target
 }
 
-// join connects a new context to a cluster.
-func (c *Context) join(def *tfpb.ServerDef) error {
-	return listen(def, func(serialized []byte) error {
-		return c.use(func(native capi.Context, _ bool) error { return native.Join(serialized) })
-	})
-}
-
 // listen completes def with the process's settings, and gives it to start.
 func listen(def *tfpb.ServerDef, start func(serialized []byte) error) error {
-	host, err := ownHost(def)
+	host, err := cluster.OwnHost(def)
 	if err != nil {
 		return err
 	}
@@ -101,28 +91,4 @@ func listen(def *tfpb.ServerDef, start func(serialized []byte) error) error {
 		return invalidf("a server at %s would listen on all interfaces; for loopback, use 127.0.0.1", host)
 	}
 	return start(serialized)
-}
-
-// ownHost checks the cluster's names and addresses, and returns the host of the task that def names.
-func ownHost(def *tfpb.ServerDef) (own string, err error) {
-	jobs := map[string]bool{}
-	for _, job := range def.GetCluster().GetJob() {
-		if !validJobName.MatchString(job.GetName()) || jobs[job.GetName()] {
-			return "", invalidf("job name %q is repeated, or is not a letter followed by letters, digits and '_'", job.GetName())
-		}
-		jobs[job.GetName()] = true
-		for task, address := range job.GetTasks() {
-			host, port, err := net.SplitHostPort(address)
-			if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" || task < 0 {
-				return "", invalidf("task %d of job %q has the address %q; want host:port", task, job.GetName(), address)
-			}
-			if job.GetName() == def.GetJobName() && task == def.GetTaskIndex() {
-				own = host
-			}
-		}
-	}
-	if own == "" {
-		return "", invalidf("the cluster has no task %d in a job %q; its jobs are %s", def.GetTaskIndex(), def.GetJobName(), quotedKeys(jobs))
-	}
-	return own, nil
 }

@@ -37,8 +37,8 @@ func NewTensorHandle(t *Tensor) (*TensorHandle, error) {
 	return adoptHandle(native, b.size, nil), nil
 }
 
-// adoptHandle takes ownership of a native handle. One made in an acquired
-// context points into its devices, and so keeps it alive.
+// adoptHandle takes ownership of a native handle. If c is not nil, the caller must be using c. The
+// native handle then points into c's devices, so c is kept alive until the handle is freed.
 func adoptHandle(native capi.TensorHandle, bytes int64, c *Context) *TensorHandle {
 	th := &TensorHandle{dtype: DataType(native.DType()), bytes: bytes, context: c}
 	var after func()
@@ -50,7 +50,7 @@ func adoptHandle(native capi.TensorHandle, bytes int64, c *Context) *TensorHandl
 	return th
 }
 
-// acquireIn returns the native handle for use in c, for the caller to release.
+// acquireIn returns the native handle, if it may be used in c. The caller must then call th.handle.Release.
 func (th *TensorHandle) acquireIn(c *Context) (capi.TensorHandle, error) {
 	switch {
 	case th == nil:
@@ -65,7 +65,7 @@ func (th *TensorHandle) acquireIn(c *Context) (capi.TensorHandle, error) {
 	return native, nil
 }
 
-// askHandle calls f with the native handle.
+// askHandle calls f with the native handle, which stays alive meanwhile. An error is prefixed with action.
 func askHandle[T any](th *TensorHandle, action string, f func(capi.TensorHandle) (T, error)) (result T, err error) {
 	var own *Context
 	if th != nil {
