@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"go/importer"
 	"go/token"
+	"go/types"
 	"io"
 	"os"
 	"os/exec"
@@ -23,9 +24,9 @@ import (
 const module = "github.com/tflow-go/tflow/"
 
 type listedPackage struct {
-	ImportPath, Name, Export string
-	Imports, Deps, CgoFiles  []string
-	Module                   *struct{ Path string }
+	ImportPath, Name, Dir, Export    string
+	Imports, Deps, GoFiles, CgoFiles []string
+	Module                           *struct{ Path string }
 }
 
 // listPackages returns the module's packages and all that they import.
@@ -46,9 +47,14 @@ func listPackages(t *testing.T, flags ...string) map[string]listedPackage {
 	return all
 }
 
+// compiledPackages imports packages that were listed with -export.
+func compiledPackages(all map[string]listedPackage) types.Importer {
+	return importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(all[path].Export) })
+}
+
 func TestAPIIsKept(t *testing.T) {
 	all := listPackages(t, "-export")
-	packages := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(all[path].Export) })
+	packages := compiledPackages(all)
 	files := []string{filepath.Join(tftest.Root(), "api", "command.txt")}
 	for path, p := range all {
 		dir, ours := strings.CutPrefix(path, module)
@@ -88,6 +94,80 @@ func TestImportsRunOneWay(t *testing.T) {
 		for _, dep := range p.Deps {
 			assert.LessOrEqual(t, layers[strings.TrimPrefix(dep, module)], layers[dir], "%s depends on %s", dir, dep)
 			assert.False(t, dep == "testing" && dir != "testutil", "%s depends on package testing", dir)
+		}
+	}
+}
+
+// ownPackages returns the module's packages by folder, each with the folders of those that it imports directly.
+func ownPackages(t *testing.T) map[string][]string {
+	own := map[string][]string{}
+	for path, p := range listPackages(t) {
+		dir, ours := strings.CutPrefix(path, module)
+		if !ours {
+			continue
+		}
+		own[dir] = nil
+		for _, imported := range p.Imports {
+			if importedDir, ours := strings.CutPrefix(imported, module); ours {
+				own[dir] = append(own[dir], importedDir)
+			}
+		}
+	}
+	return own
+}
+
+// isUnder reports whether dir is one of the roots, or lies below one.
+func isUnder(dir string, roots ...string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return dir == root || strings.HasPrefix(dir, root+"/") })
+}
+
+func TestInternalPackagesAreGrouped(t *testing.T) {
+	for dir := range ownPackages(t) {
+		if isUnder(dir, "internal") && dir != "internal/status" {
+			assert.Contains(t, []string{"internal/native", "internal/model", "internal/codec", "internal/dev"}, strings.Join(strings.SplitN(dir, "/", 3)[:2], "/"),
+				"%s must be in a group, or under its only user", dir)
+		}
+	}
+}
+
+// restrictedImports says who may import the packages under a folder, in code other than tests.
+var restrictedImports = map[string]func(importer, imported string) bool{
+	"internal/dev": func(importer, imported string) bool {
+		// Users' tests get the same leak audit and child processes as ours.
+		return isUnder(importer, "internal/dev") || importer == "testutil" && imported == "internal/dev/harness"
+	},
+	"internal/native": func(importer, _ string) bool {
+		// Packages tf and config are the public face of the runtime, and all others go through them.
+		// The command installs and diagnoses runtimes, and testutil audits native objects.
+		return slices.Contains([]string{"tf", "config", "testutil"}, importer) || isUnder(importer, "internal/native", "internal/dev", "cmd/tflow")
+	},
+}
+
+func TestRestrictedPackagesKeepTheirImporters(t *testing.T) {
+	for importer, imports := range ownPackages(t) {
+		for _, imported := range imports {
+			for root, allows := range restrictedImports {
+				assert.True(t, !isUnder(imported, root) || allows(importer, imported), "%s may not import %s", importer, imported)
+			}
+		}
+	}
+}
+
+// A hook is a variable that one package sets for another to call, which hides a dependency from the import rules.
+func TestNoPackageExportsAHook(t *testing.T) {
+	all := listPackages(t, "-export")
+	packages := compiledPackages(all)
+	for path, p := range all {
+		if !strings.HasPrefix(path, module) || p.Export == "" || p.Name == "main" {
+			continue
+		}
+		pkg, err := packages.Import(path)
+		require.NoError(t, err)
+		for _, name := range pkg.Scope().Names() {
+			if variable, ok := pkg.Scope().Lookup(name).(*types.Var); ok && variable.Exported() {
+				_, isFunc := variable.Type().Underlying().(*types.Signature)
+				assert.False(t, isFunc, "%s.%s is a variable that holds a function", path, name)
+			}
 		}
 	}
 }
