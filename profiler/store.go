@@ -10,7 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tflow-go/tflow/internal/atomicfile"
+	"github.com/tflow-go/tflow/internal/codec/atomicfile"
 	"github.com/tflow-go/tflow/internal/codec/textfile"
 	"github.com/tflow-go/tflow/internal/model/savedmodel"
 	"github.com/tflow-go/tflow/internal/status"

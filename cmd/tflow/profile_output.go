@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tflow-go/tflow/internal/atomicfile"
+	"github.com/tflow-go/tflow/internal/codec/atomicfile"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/profiler"
 )

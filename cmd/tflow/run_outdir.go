@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/tflow-go/tflow/cmd/tflow/internal/npy"
-	"github.com/tflow-go/tflow/internal/atomicfile"
+	"github.com/tflow-go/tflow/internal/codec/atomicfile"
 	"github.com/tflow-go/tflow/tf"
 )
 

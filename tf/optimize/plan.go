@@ -6,7 +6,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/tflow-go/tflow/internal/atomicfile"
+	"github.com/tflow-go/tflow/internal/codec/atomicfile"
 	"github.com/tflow-go/tflow/internal/codec/textfile"
 	"github.com/tflow-go/tflow/internal/status"
 )
