@@ -33,8 +33,13 @@ MODULES = [
     "tensorflow_serving.apis.prediction_service_pb2",
 ]
 
-# No wheel has descriptors for the messages in this folder's .proto files.
-SOURCES = Path(__file__).resolve().parent.parent / "internal/codec/servingpb"
+ROOT = Path(__file__).resolve().parent.parent
+
+# The folders of our own .proto files, for messages that no wheel describes, by the path that protoc knows them under.
+SOURCES = {
+    "tensorflow_serving": ROOT / "internal/codec/servingpb",
+    "tensorflow": ROOT / "internal/model/graphdef/librarypb",
+}
 
 
 def collect(file: FileDescriptor, found: dict[str, FileDescriptor]) -> None:
@@ -48,9 +53,11 @@ def collect(file: FileDescriptor, found: dict[str, FileDescriptor]) -> None:
 def compile_sources() -> descriptor_pb2.FileDescriptorSet:
     """Compile our own .proto files. The result leaves out the files that they import."""
     with tempfile.NamedTemporaryFile() as out:
-        sources = [f"tensorflow_serving/{path.name}" for path in sorted(SOURCES.glob("*.proto"))]
-        flags = [f"--proto_path=tensorflow_serving={SOURCES}", f"--descriptor_set_out={out.name}"]
-        subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *flags, *sources], check=True)
+        command = [sys.executable, "-m", "grpc_tools.protoc", f"--descriptor_set_out={out.name}"]
+        for name, folder in SOURCES.items():
+            command.append(f"--proto_path={name}={folder}")
+            command += [f"{name}/{path.name}" for path in sorted(folder.glob("*.proto"))]
+        subprocess.run(command, check=True)
         return descriptor_pb2.FileDescriptorSet.FromString(out.read())
 
 

@@ -3,9 +3,9 @@ package graphdef
 import (
 	"strings"
 
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tflow-go/tflow/internal/model/graphdef/librarypb"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
@@ -67,21 +67,15 @@ func inferredCallee(node *tfpb.NodeDef) string {
 // CheckSerializedCalls is [CheckCalls] for a serialized GraphDef, of which it parses only the library.
 // A malformed one is left for TensorFlow to report.
 func CheckSerializedCalls(graphDef []byte) error {
-	const libraryField = 2
+	var view librarypb.GraphLibrary
+	if (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(graphDef, &view) != nil {
+		return nil
+	}
 	library := &tfpb.FunctionDefLibrary{}
-	for len(graphDef) > 0 {
-		number, kind, size := protowire.ConsumeField(graphDef)
-		if size < 0 {
-			return nil
+	for _, part := range view.GetLibrary() {
+		if err := (proto.UnmarshalOptions{Merge: true}).Unmarshal(part, library); err != nil {
+			return status.Errorf(status.InvalidArgument, "the GraphDef's function library is malformed: %w", err)
 		}
-		if number == libraryField && kind == protowire.BytesType {
-			_, _, tag := protowire.ConsumeTag(graphDef)
-			value, _ := protowire.ConsumeBytes(graphDef[tag:])
-			if err := (proto.UnmarshalOptions{Merge: true}).Unmarshal(value, library); err != nil {
-				return status.Errorf(status.InvalidArgument, "the GraphDef's function library is malformed: %w", err)
-			}
-		}
-		graphDef = graphDef[size:]
 	}
 	return CheckCalls(library)
 }

@@ -97,6 +97,8 @@ func goPackage(file *descriptorpb.FileDescriptorProto) string {
 		return "profiler/internal/optionspb"
 	case "checkpoint_state.proto":
 		return "tf/train/internal/statepb"
+	case "graph_library.proto":
+		return "internal/model/graphdef/librarypb"
 	}
 	switch file.GetPackage() {
 	case "tensorflow.serving":
