@@ -105,6 +105,7 @@ func isFinite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 //
 // Outliers, such as masks of -1e9, may be most of the numbers, so they are
 // found by a gap: they begin at the first large magnitude that is far above the one before it.
+// A mask that is nearer to the rest gives itself away by repeating, so equal magnitudes may count as one.
 func typicalMagnitude(numbers []float64) float64 {
 	const large, gap = 1e3, 100
 	var magnitudes []float64
@@ -123,5 +124,7 @@ func typicalMagnitude(numbers []float64) float64 {
 	if len(magnitudes) == 0 {
 		return 0
 	}
-	return magnitudes[(len(magnitudes)-1)/2]
+	median := magnitudes[(len(magnitudes)-1)/2]
+	distinct := slices.Compact(magnitudes)
+	return min(median, distinct[(len(distinct)-1)/2])
 }

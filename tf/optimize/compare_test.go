@@ -39,6 +39,11 @@ func TestOutliersDoNotWidenTheTolerance(t *testing.T) {
 		}
 		assert.Error(t, compareNumbers(append([]float64{0.001}, outliers...), append([]float64{0}, outliers...), 1e-4), name)
 	}
+	// A repeated value is a mask even if it is near the others.
+	for _, mask := range []float64{-100, -999, -1e4} {
+		masks := slices.Repeat([]float64{mask}, 50)
+		assert.Error(t, compareNumbers(append([]float64{0.505, 1, mask / -50}, masks...), append([]float64{0.5, 1, mask / -50}, masks...), 1e-4), mask)
+	}
 	// These are all large, so none is an outlier, and the smallest may have come from the others cancelling.
 	require.NoError(t, compareNumbers([]float64{2e4 + 50, 1e6, 2e6}, []float64{2e4, 1e6, 2e6}, 1e-4))
 }

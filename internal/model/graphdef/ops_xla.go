@@ -124,7 +124,8 @@ func xlaColumn() []group {
 		finite(floats, Approximates, FiniteOperands, `LogSoftmax`),
 		finite(single, Approximates, 0, `AvgPool Erf`),
 		partial(floats, Approximates, 0, `Exp Expm1 Log1p Sqrt`),
-		partial(floats, Approximates, NoSubnormal, `Log`),
+		// A zero may be a subnormal number in the original, since oneDNN's Softmax yields those.
+		partial(floats, Approximates, NoSubnormal|FiniteResult, `Log`),
 		partial(floats, Approximates, FiniteResult, `Reciprocal Rsqrt`),
 		partial(floats, Approximates, FiniteOperands|NoSubnormal|FiniteResult, `Pow`),
 		rule(XLARule{Types: single, Arithmetic: Approximates, KeepsFinite: true, accepts: isUnset("is_training")},

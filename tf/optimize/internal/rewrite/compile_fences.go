@@ -9,13 +9,15 @@ import (
 
 // fence makes XLA round a sum, a product or a quotient as its kernel does. Left
 // alone, XLA fuses a product with the sum that uses it, takes -0 + 0 for -0,
-// and multiplies by the reciprocal of a constant divisor.
+// and multiplies by the reciprocal of a constant divisor. It also applies
+// identities that an overflow or a negative operand breaks, such as log(exp(x)) = x.
 //
 // A fence is a choice between a tensor and NaN, made where the tensor is NaN
 // anyway. It changes no value, and the compiler does not look through it.
 func (g *guarded) fence(original, clone *graphdef.Node) {
 	dtype, class := clone.Attr("T").GetType(), g.XLARule(clone).Arithmetic
 	if !graphdef.IsFloat(dtype) {
+		g.fenceInteger(original, clone)
 		return
 	}
 	isNaN := func(p graphdef.Port) graphdef.Port { return g.typed("IsNan", dtype, p) }
@@ -39,7 +41,18 @@ func (g *guarded) fence(original, clone *graphdef.Node) {
 		clone.Def, clone.Attrs = sum.Def, sum.Attrs
 		tie(constant)
 	}
-	if class == graphdef.Multiplies {
+	if class == graphdef.Multiplies || class == graphdef.Approximates && g.rounding.Varies(original.Out()) {
 		g.fenced[original.Out()] = unless(isNaN(clone.Out()), clone.Out())
 	}
+}
+
+// fenceInteger hides where an absolute value or a square came from. XLA takes
+// them never to be negative, which they are when they wrap around.
+func (g *guarded) fenceInteger(original, clone *graphdef.Node) {
+	if !clone.Is("Abs", "Mul", "Square", "SquaredDifference") || !g.rounding.Varies(original.Out()) {
+		return
+	}
+	dtype := clone.Attr("T").GetType()
+	negative := g.number(-1, dtype)
+	g.fenced[original.Out()] = g.typed("SelectV2", dtype, g.typed("Equal", dtype, clone.Out(), negative), negative, clone.Out())
 }

@@ -69,7 +69,7 @@ func (g *Graph) foldLayers(evaluate Evaluator) (folded int, err error) {
 func (g *Graph) findLayers() (layers []layer, operands []graphdef.Port) {
 	body := g.body()
 	nodes, rounding := body.Nodes, g.Rounding(body)
-	mayBeNonFinite := g.mayBeNonFinite(nodes, rounding)
+	mayBeNonFinite, degrees := g.mayBeNonFinite(nodes, rounding), g.degrees(nodes, rounding)
 	users, fixed := graphdef.UsersOf(nodes), map[*graphdef.Node]bool{}
 	varies := func(p graphdef.Port) bool { return !fixed[p.Node] }
 	uses := map[*graphdef.Node]int{}
@@ -84,7 +84,7 @@ func (g *Graph) findLayers() (layers []layer, operands []graphdef.Port) {
 		uses[result.Node]++
 	}
 	for _, n := range nodes {
-		if productRank(n) == 0 || fixed[n] || varies(n.Inputs[1]) {
+		if productRank(n) == 0 || fixed[n] || varies(n.Inputs[1]) || degrees[n] == overflows {
 			continue
 		}
 		l, constants := layer{product: n}, []graphdef.Port{n.Inputs[1]}
@@ -172,7 +172,8 @@ func (g *Graph) foldLayer(l layer, values map[graphdef.Port]*tfpb.TensorProto) b
 	for i := range scaled {
 		scaled[i] *= scale[i%len(scale)]
 	}
-	if last == l.product || slices.ContainsFunc(slices.Concat(scaled, shift), func(x float64) bool { return !(math.Abs(x) <= math.MaxFloat32) }) {
+	if last == l.product || losesNegativeZero(scale, shift) ||
+		slices.ContainsFunc(slices.Concat(scaled, shift), func(x float64) bool { return !(math.Abs(x) <= math.MaxFloat32) }) {
 		return false
 	}
 	l.product.Inputs[1] = g.constant(l.product.Name+"/weights", floatTensor(weights.GetTensorShape(), scaled))
