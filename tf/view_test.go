@@ -70,7 +70,7 @@ func keepInEagerVariable(t *testing.T, x *tf.Tensor) func() *tf.Tensor {
 	}
 }
 
-// keepers can each be read any number of times.
+// keepers can each be read twice.
 var keepers = map[string]keeper{
 	"variable": sessionKeeper(func(s *op.Scope, x tf.Output) (*tf.Operation, tf.Output) {
 		v := op.VarHandleOp(s, tf.Float, tf.MakeShape(2), op.VarHandleOpSharedName("v"))
@@ -82,6 +82,10 @@ var keepers = map[string]keeper{
 		first := op.QueueEnqueueV2(s, queue, []tf.Output{x})
 		second := op.QueueEnqueueV2(s.WithControlDependencies(first), queue, []tf.Output{x})
 		return second, op.QueueDequeueV2(s, queue, types)[0]
+	}),
+	"table": sessionKeeper(func(s *op.Scope, x tf.Output) (*tf.Operation, tf.Output) {
+		table, keys := op.MutableHashTableV2(s, tf.Int64, tf.Float, op.MutableHashTableV2SharedName("t")), op.Const(s, []int64{4, 5})
+		return op.LookupTableInsertV2(s, table, keys, x), op.LookupTableFindV2(s, table, keys, op.Const(s, float32(0)))
 	}),
 	"eager variable": keepInEagerVariable,
 	"eager handle": func(t *testing.T, x *tf.Tensor) func() *tf.Tensor {
