@@ -8,8 +8,8 @@ import (
 	"github.com/tflow-go/tflow/internal/native/capi"
 )
 
-// Allocating and deleting a small native tensor costs several times what the
-// rest of its life does, so closed ones wait in pools for the next of their kind.
+// Allocating and deleting a small native tensor costs several times more than
+// using it, so closed ones are pooled and reused for the same dtype and shape.
 const (
 	largestSpare   = 4096
 	spareSlotsBits = 9
@@ -17,7 +17,7 @@ const (
 
 var spares [1 << spareSlotsBits]sync.Pool
 
-// spareKind is what one native tensor must have in common with another to stand in for it.
+// spareKind is the dtype and shape that a pooled tensor must have to be reused.
 type spareKind struct {
 	dtype DataType
 	rank  int32
@@ -33,20 +33,20 @@ func (k *spareKind) pool() *sync.Pool {
 	return &spares[hash>>(64-spareSlotsBits)]
 }
 
-// A spare owns a native tensor, which it lends to one buffer at a time.
+// A spare owns a pooled native tensor, which one buffer at a time uses.
 type spare struct {
 	kind spareKind
 	info capi.TensorInfo
 	// cleanup deletes the tensor once a pool has dropped the spare.
 	cleanup runtime.Cleanup
-	// giveBack is the method release, bound once.
+	// giveBack is the method value release, kept so that each reuse need not allocate it.
 	giveBack func()
 	// lent says that TensorFlow was given the tensor, and may still share its memory.
 	lent    atomic.Bool
 	retired bool
 }
 
-// newUnfilled returns a tensor of fixed-size elements, and its memory, which holds anything.
+// newUnfilled returns a tensor of fixed-size elements, and its uninitialized memory.
 func newUnfilled(dt DataType, dims []int64) (*Tensor, []byte, error) {
 	kind := spareKind{dtype: dt, rank: int32(len(dims))}
 	poolable := copy(kind.dims[:], dims) == len(dims)
@@ -71,7 +71,7 @@ func newUnfilled(dt DataType, dims []int64) (*Tensor, []byte, error) {
 	return adoptLoan(&s.info, s), bytesOf(&info), nil
 }
 
-// retire leaves release as the only way to delete the tensor.
+// retire makes release delete the tensor instead of pooling it, and stops the garbage collector from deleting it.
 func (s *spare) retire() {
 	if !s.retired {
 		s.retired = true

@@ -9,7 +9,7 @@ import (
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
-// deviceConfig returns the device counts and options that the settings come to.
+// deviceConfig translates the settings into the device counts and options of a ConfigProto.
 func (p Process) deviceConfig(all []Device) (*tfpb.ConfigProto, error) {
 	config := &tfpb.ConfigProto{DeviceCount: map[string]int32{GPU: 0}}
 	for _, device := range all {
@@ -27,19 +27,21 @@ func (p Process) deviceConfig(all []Device) (*tfpb.ConfigProto, error) {
 	return config, err
 }
 
-// covered returns the devices that gpu_options is about, or pluggable_device_options.
-func covered(all []Device, pluggable bool) []Device {
+// devicesUnder returns the devices that a ConfigProto's gpu_options applies to or,
+// if pluggable is set, those that its pluggable_device_options applies to.
+func devicesUnder(all []Device, pluggable bool) []Device {
 	return slices.DeleteFunc(slices.Clone(all), func(d Device) bool {
 		return pluggable && !d.Pluggable || !pluggable && d.Type != GPU
 	})
 }
 
+// options builds gpu_options or, if pluggable is set, pluggable_device_options.
 func (p Process) options(all []Device, pluggable bool) (*tfpb.GPUOptions, error) {
 	options := &tfpb.GPUOptions{PerProcessGpuMemoryFraction: p.Fraction, Experimental: &tfpb.GPUOptions_Experimental{}}
-	visible := slices.DeleteFunc(covered(all, pluggable), func(d Device) bool { return p.Hidden[d] })
+	visible := slices.DeleteFunc(devicesUnder(all, pluggable), func(d Device) bool { return p.Hidden[d] })
 	var list []string
 	for _, device := range visible {
-		list = append(list, device.listed(pluggable))
+		list = append(list, device.listEntry(pluggable))
 		options.AllowGrowth = p.Growth[device]
 		if p.Growth[device] != p.Growth[visible[0]] {
 			return nil, status.Errorf(status.InvalidArgument,
@@ -53,7 +55,8 @@ func (p Process) options(all []Device, pluggable bool) (*tfpb.GPUOptions, error)
 	return options, nil
 }
 
-// virtualDevices has an entry for each visible GPU, or none. TensorFlow wants priorities for all or none, and ordinals too.
+// virtualDevices returns an entry for each visible GPU, or nil if no GPU is split.
+// TensorFlow wants a priority on every virtual device or on none, and likewise an ordinal.
 func (p Process) virtualDevices(visible []Device) []*tfpb.GPUOptions_Experimental_VirtualDevices {
 	var used Virtual
 	for _, device := range visible {

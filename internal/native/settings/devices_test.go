@@ -22,7 +22,7 @@ func machine(pluggable bool) []Device {
 
 func firstUse(p Process, all []Device, config *tfpb.ConfigProto) error {
 	p = p.clone()
-	fixed, err := p.fixDevices(all, config)
+	fixed, err := p.freezeDevices(all, config)
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func CurrentMLIR() MLIR {
 	return MLIR{tfpb.ConfigProto_Experimental_MlirBridgeRollout(mlirBridge.Load()), mlirGraphOptimization.Load()}
 }
 
-// MLIROf returns what a config says of the switches.
+// MLIROf reads the MLIR switches from a config.
 func MLIROf(config *tfpb.ConfigProto) MLIR {
 	e := config.GetExperimental()
 	m := MLIR{e.GetMlirBridgeRollout(), e.GetEnableMlirGraphOptimization()}
@@ -62,7 +62,7 @@ func (m MLIR) Or(fallback MLIR) MLIR {
 	return m
 }
 
-// Apply makes a config say exactly what m does.
+// Apply sets a config's MLIR switches to those of m.
 func (m MLIR) Apply(config *tfpb.ConfigProto) {
 	if MLIROf(config) == m {
 		return
@@ -75,5 +75,5 @@ func (m MLIR) Apply(config *tfpb.ConfigProto) {
 	config.Experimental.EnableMlirGraphOptimization = m.GraphOptimization
 }
 
-// addMLIR fills in the switches that a config leaves unset.
+// addMLIR gives a config the process's value for each MLIR switch that it leaves unset.
 func addMLIR(config *tfpb.ConfigProto) { MLIROf(config).Or(CurrentMLIR()).Apply(config) }

@@ -23,10 +23,11 @@ func optionsOf(config *tfpb.ConfigProto, pluggable bool) *tfpb.GPUOptions {
 	return config.GetGpuOptions()
 }
 
-// asked returns what a caller wants of one of the two option messages. Plugins
-// read only their own, so they are given the caller's gpu_options too.
-func asked(all []Device, caller *tfpb.ConfigProto, pluggable bool) (*tfpb.GPUOptions, error) {
-	options, devices := &tfpb.GPUOptions{}, covered(all, pluggable)
+// requestedOptions checks and returns the caller's gpu_options or, if pluggable is
+// set, its pluggable_device_options. A plugin reads only the latter, so for a
+// plugin's GPUs the caller's gpu_options are merged in.
+func requestedOptions(all []Device, caller *tfpb.ConfigProto, pluggable bool) (*tfpb.GPUOptions, error) {
+	options, devices := &tfpb.GPUOptions{}, devicesUnder(all, pluggable)
 	if len(devices) == 0 {
 		return options, nil
 	}
@@ -48,48 +49,50 @@ func asked(all []Device, caller *tfpb.ConfigProto, pluggable bool) (*tfpb.GPUOpt
 	var list []string
 	for entry := range strings.SplitSeq(options.VisibleDeviceList, ",") {
 		entry = strings.TrimSpace(entry)
-		i := slices.IndexFunc(devices, func(d Device) bool { return entry == d.listed(false) || entry == d.listed(true) })
-		if i < 0 || slices.Contains(list, devices[i].listed(pluggable)) {
+		i := slices.IndexFunc(devices, func(d Device) bool { return entry == d.listEntry(false) || entry == d.listEntry(true) })
+		if i < 0 || slices.Contains(list, devices[i].listEntry(pluggable)) {
 			return nil, status.Errorf(status.InvalidArgument, "visible_device_list names %q twice, or it is none of the %d devices", entry, len(devices))
 		}
-		list = append(list, devices[i].listed(pluggable))
+		list = append(list, devices[i].listEntry(pluggable))
 	}
 	options.VisibleDeviceList = strings.Join(list, ",")
 	return options, nil
 }
 
-// ErrVirtualPlugin refuses what TensorFlow would ignore.
+// ErrVirtualPlugin is the error for virtual devices on a plugin's device, which TensorFlow would silently ignore.
 var ErrVirtualPlugin = status.Errorf(status.Unimplemented,
 	"TensorFlow ignores virtual devices on a plugin's devices; limit their memory with config.SetMemoryFraction")
 
-// fixDevices returns the device config for the life of the process: the settings,
-// and what the first caller asks where they are silent. It records the outcome in p.
-func (p *Process) fixDevices(all []Device, caller *tfpb.ConfigProto) (*tfpb.ConfigProto, error) {
+// freezeDevices returns the device config for the life of the process. The
+// settings come first, and the first caller's ConfigProto fills in what they
+// leave unset. It updates p to match.
+func (p *Process) freezeDevices(all []Device, caller *tfpb.ConfigProto) (*tfpb.ConfigProto, error) {
 	fixed, err := p.deviceConfig(all)
 	if err != nil {
 		return nil, err
 	}
 	chosen := p.clone()
 	for _, pluggable := range []bool{false, true} {
-		wanted, err := asked(all, caller, pluggable)
+		wanted, err := requestedOptions(all, caller, pluggable)
 		if err != nil {
 			return nil, err
 		}
-		devices, options := covered(all, pluggable), optionsOf(fixed, pluggable)
-		chosen.dropChosen(devices, wanted)
+		devices, options := devicesUnder(all, pluggable), optionsOf(fixed, pluggable)
+		chosen.clearDecidedOptions(devices, wanted)
 		proto.Merge(options, wanted)
 		if len(options.Experimental.VirtualDevices) > 0 && options.PerProcessGpuMemoryFraction != 0 {
 			return nil, status.Errorf(status.InvalidArgument, "a memory fraction cannot be combined with virtual devices")
 		}
-		if err := p.record(devices, pluggable, fixed); err != nil {
+		if err := p.adoptOptions(devices, pluggable, fixed); err != nil {
 			return nil, err
 		}
 	}
 	return fixed, nil
 }
 
-// dropChosen clears the options that package config has decided, so that a difference shows as a conflict.
-func (p Process) dropChosen(devices []Device, wanted *tfpb.GPUOptions) {
+// clearDecidedOptions removes from wanted the options that package config has set.
+// They then cannot override it, and mergeDevices reports any that differ.
+func (p Process) clearDecidedOptions(devices []Device, wanted *tfpb.GPUOptions) {
 	if p.Fraction != 0 {
 		wanted.PerProcessGpuMemoryFraction = 0
 	}
@@ -106,8 +109,9 @@ func (p Process) dropChosen(devices []Device, wanted *tfpb.GPUOptions) {
 	}
 }
 
-// record makes p and the device counts agree with one of the fixed option messages.
-func (p *Process) record(devices []Device, pluggable bool, fixed *tfpb.ConfigProto) error {
+// adoptOptions updates p, and the device counts in fixed, to match the
+// gpu_options or pluggable_device_options in fixed.
+func (p *Process) adoptOptions(devices []Device, pluggable bool, fixed *tfpb.ConfigProto) error {
 	options := optionsOf(fixed, pluggable)
 	list := strings.Split(options.VisibleDeviceList, ",")
 	for _, device := range devices {
@@ -115,7 +119,7 @@ func (p *Process) record(devices []Device, pluggable bool, fixed *tfpb.ConfigPro
 			continue
 		}
 		p.Fraction = options.PerProcessGpuMemoryFraction
-		if !p.Hidden[device] && !slices.Contains(list, device.listed(pluggable)) {
+		if !p.Hidden[device] && !slices.Contains(list, device.listEntry(pluggable)) {
 			p.Hidden[device] = true
 			fixed.DeviceCount[device.Type]--
 		}
@@ -143,7 +147,7 @@ var warnNoGPU = sync.OnceFunc(func() {
 	slog.Warn("tflow: a ConfigProto has GPU options, which have no effect: TensorFlow sees no GPU")
 })
 
-// mergeDevices gives config the fixed device options, or says which of its own cannot take effect.
+// mergeDevices copies the frozen device options into config. It fails if config asks for different ones.
 func (p Process) mergeDevices(all []Device, fixed, config *tfpb.ConfigProto, frozenBy string) error {
 	if len(all) == 0 {
 		return nil
@@ -153,11 +157,11 @@ func (p Process) mergeDevices(all []Device, fixed, config *tfpb.ConfigProto, fro
 		reason = "the first use, for " + frozenBy + ", froze"
 	}
 	for _, pluggable := range []bool{true, false} {
-		wanted, err := asked(all, config, pluggable)
+		wanted, err := requestedOptions(all, config, pluggable)
 		if err != nil {
 			return err
 		}
-		if field, want, have := difference(wanted.ProtoReflect(), optionsOf(fixed, pluggable).ProtoReflect()); field != "" {
+		if field, want, have := firstDifference(wanted.ProtoReflect(), optionsOf(fixed, pluggable).ProtoReflect()); field != "" {
 			return status.Errorf(status.FailedPrecondition,
 				"GPU options hold for the whole process: Config asks for %s %s, but %s it as %s", field, want, reason, have)
 		}
@@ -181,11 +185,11 @@ func (p Process) mergeDevices(all []Device, fixed, config *tfpb.ConfigProto, fro
 	return nil
 }
 
-// difference finds a field that wanted sets and fixed has otherwise.
-func difference(wanted, fixed protoreflect.Message) (name, want, have string) {
+// firstDifference returns a field that is set in wanted and has another value in fixed, or an empty name.
+func firstDifference(wanted, fixed protoreflect.Message) (name, want, have string) {
 	wanted.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
 		if field.Message() != nil && !field.IsList() {
-			name, want, have = difference(value.Message(), fixed.Get(field).Message())
+			name, want, have = firstDifference(value.Message(), fixed.Get(field).Message())
 		} else if !value.Equal(fixed.Get(field)) {
 			name, want, have = string(field.Name()), describe(value), describe(fixed.Get(field))
 		}

@@ -12,11 +12,11 @@ import (
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
-// fitPlugins restates a merged config for the plugins of older runtimes. Before
-// 2.19 they take one list of bare indices, whatever their device type, and
+// adaptToOlderPlugins rewrites a merged config for the plugins of older runtimes.
+// Before 2.19 they take one list of bare indices, whatever their device type, and
 // before 2.18 they read gpu_options, which they share with CUDA.
-func fitPlugins(library *capi.Library, all []Device, config *tfpb.ConfigProto) error {
-	if !library.Before(2, 19) || len(covered(all, true)) == 0 {
+func adaptToOlderPlugins(library *capi.Library, all []Device, config *tfpb.ConfigProto) error {
+	if !library.Before(2, 19) || len(devicesUnder(all, true)) == 0 {
 		return nil
 	}
 	options, indices := config.PluggableDeviceOptions, map[string][]string{}
@@ -33,7 +33,7 @@ func fitPlugins(library *capi.Library, all []Device, config *tfpb.ConfigProto) e
 		}
 		indices[GPU] = strings.Split(gpu.VisibleDeviceList, ",")
 	}
-	list, ok := oneList(indices)
+	list, ok := commonList(indices)
 	if !ok {
 		return status.Errorf(status.Unimplemented,
 			"TensorFlow %s cannot make different indices visible for each type of device, as in %v; 2.19 can", library.Version, indices)
@@ -46,9 +46,10 @@ func fitPlugins(library *capi.Library, all []Device, config *tfpb.ConfigProto) e
 	return nil
 }
 
-// oneList returns a visible_device_list that suits every type. An empty one
-// suits types that want their first devices, since device_count says how many.
-func oneList(indices map[string][]string) (list string, ok bool) {
+// commonList returns one visible_device_list for all device types, if there is
+// one. The empty list works when each type wants only its first devices, since
+// device_count then says how many.
+func commonList(indices map[string][]string) (list string, ok bool) {
 	var lists []string
 	leading := true
 	for _, ofType := range indices {

@@ -34,7 +34,7 @@ func TestOlderRuntimesGetListsThatTheyCanParse(t *testing.T) {
 			GpuOptions:             &tfpb.GPUOptions{VisibleDeviceList: c.gpus},
 			PluggableDeviceOptions: &tfpb.GPUOptions{VisibleDeviceList: c.plugins, AllowGrowth: c.growth},
 		}
-		err := fitPlugins(&capi.Library{Version: c.version}, []Device{{Type: "XPU", Pluggable: true}}, config)
+		err := adaptToOlderPlugins(&capi.Library{Version: c.version}, []Device{{Type: "XPU", Pluggable: true}}, config)
 		if c.wantGPUs == refused {
 			require.ErrorIs(t, err, errors.ErrUnsupported, c)
 			continue

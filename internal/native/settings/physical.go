@@ -20,12 +20,12 @@ const (
 // Device is a physical device.
 type Device struct {
 	Name, Type string
-	// Index counts among the devices of the type.
+	// Index is the device's position among those of its type.
 	Index     int
 	Pluggable bool
 }
 
-// Virtual is a part of a physical device.
+// Virtual is one of the logical devices that a physical device is split into.
 type Virtual struct{ MemoryLimitMB, Priority, DeviceOrdinal int }
 
 // HasOwnMemory reports whether the memory settings apply to the device.
@@ -65,7 +65,8 @@ func PhysicalDevices() ([]Device, error) {
 	return physical.devices, nil
 }
 
-// AddDevices calls register, which gives TensorFlow devices of a type, unless it is too late for that.
+// AddDevices calls register, which loads a plugin for a device type. It fails
+// if the settings are frozen, or if devices of that type already have settings.
 func AddDevices(deviceType string, forcesGrowth bool, register func() error) error {
 	state.Lock()
 	defer state.Unlock()
@@ -97,7 +98,8 @@ func hasType[V any](settings map[Device]V, deviceType string) bool {
 	return false
 }
 
-// ForcedGrowth returns what overrides the device's memory growth, if anything does, and with which value.
+// ForcedGrowth names the plugin or environment variable that overrides the
+// device's memory growth, and returns the value it forces. Otherwise by is empty.
 func (d Device) ForcedGrowth() (by string, growth bool) {
 	const variable = "TF_FORCE_GPU_ALLOW_GROWTH"
 	physical.Lock()
@@ -119,8 +121,8 @@ func (d Device) CheckGrowth(growth bool) error {
 	return nil
 }
 
-// listed returns the device's entry in a visible_device_list: that of gpu_options, or of pluggable_device_options.
-func (d Device) listed(pluggable bool) string {
+// listEntry returns the device's entry in a visible_device_list: that of gpu_options, or of pluggable_device_options.
+func (d Device) listEntry(pluggable bool) string {
 	if pluggable {
 		return d.Type + ":" + strconv.Itoa(d.Index)
 	}

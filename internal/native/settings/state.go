@@ -14,10 +14,10 @@ import (
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
-// Process is the process-wide settings. Freezing fills in the defaults, so that
-// a later request for the value in force is no change.
+// Process is the process-wide settings. Freezing fills in the defaults, so
+// that setting the value already in force does not count as a change.
 type Process struct {
-	// Hidden has only true values, and Virtual no empty ones.
+	// Hidden holds no false values and Virtual no empty slices, so that equal settings compare as equal.
 	Hidden   map[Device]bool
 	Growth   map[Device]bool
 	Virtual  map[Device][]Virtual
@@ -26,17 +26,18 @@ type Process struct {
 	IntraOp, InterOp int
 	// Inline makes sessions run on the calling thread unless they ask for a pool.
 	Inline bool
-	// OneDNN is what was asked for, or nil.
+	// OneDNN is the value given to config.SetOneDNN, or nil.
 	OneDNN *bool
 }
 
 var state struct {
 	sync.Mutex
 	process Process
-	// frozenBy names the first use, and devices is the part of the config that it fixed.
+	// frozenBy names the use that froze the settings, and is empty until then.
+	// devices holds the device counts and options that were frozen.
 	frozenBy string
 	devices  *tfpb.ConfigProto
-	// interOpChosen tells a count that was asked for from the default that freezing filled in.
+	// interOpChosen says that the user set the inter-op count, and it is not the default.
 	interOpChosen bool
 }
 
@@ -51,8 +52,8 @@ func copyMap[V any](from map[Device]V) map[Device]V {
 	return to
 }
 
-// withThreads fills in the thread counts that were not set.
-func (p Process) withThreads() Process {
+// withDefaultThreads fills in the thread counts that were not set.
+func (p Process) withDefaultThreads() Process {
 	interOp := int(envThreads("TF_NUM_INTEROP_THREADS"))
 	p.Inline = p.Inline || p.InterOp == 0 && interOp < 0
 	p.IntraOp = cmp.Or(p.IntraOp, int(envThreads("TF_NUM_INTRAOP_THREADS")), runtime.GOMAXPROCS(0))
@@ -60,14 +61,14 @@ func (p Process) withThreads() Process {
 	return p
 }
 
-// Current returns the settings, with the thread counts that a use would now get.
+// Current returns the settings, with defaults for the thread counts that are not set.
 func Current() Process {
 	state.Lock()
 	defer state.Unlock()
-	return state.process.clone().withThreads()
+	return state.process.clone().withDefaultThreads()
 }
 
-// InterOpChosen reports whether the frozen count of inter-op threads was asked for.
+// InterOpChosen reports whether the user set the frozen count of inter-op threads.
 func InterOpChosen() bool {
 	state.Lock()
 	defer state.Unlock()
@@ -109,21 +110,22 @@ func Resolve(caller *tfpb.ConfigProto, use string) (*tfpb.ConfigProto, error) {
 	}
 	state.Lock()
 	defer state.Unlock()
-	// Serving must not depend on the listing. Without it, no device setting can have been made.
+	// Listing devices needs C++ symbols, which serving must not depend on. If it
+	// fails, no device can have been given a setting, so an empty list is right.
 	all, _ := PhysicalDevices()
-	process, devices := state.process.clone().withThreads(), state.devices
+	process, devices := state.process.clone().withDefaultThreads(), state.devices
 	if state.frozenBy == "" {
 		if err := process.checkOneDNN(); err != nil {
 			return nil, err
 		}
-		if devices, err = process.fixDevices(all, config); err != nil {
+		if devices, err = process.freezeDevices(all, config); err != nil {
 			return nil, err
 		}
 	}
 	if err := process.mergeDevices(all, devices, config, state.frozenBy); err != nil {
 		return nil, err
 	}
-	if err := fitPlugins(library, all, config); err != nil {
+	if err := adaptToOlderPlugins(library, all, config); err != nil {
 		return nil, err
 	}
 	if err := process.mergeThreads(config); err != nil {
@@ -143,7 +145,8 @@ func (p Process) mergeThreads(config *tfpb.ConfigProto) error {
 	config.IntraOpParallelismThreads = cmp.Or(config.IntraOpParallelismThreads, int32(p.IntraOp))
 	config.InterOpParallelismThreads = cmp.Or(max(config.InterOpParallelismThreads, 0), int32(p.InterOp))
 	ownIntraOp := p.poolFor(config) == OwnPool
-	// An inter-op thread caches oneDNN's plans, each for the intra-op count of the session that first needed it.
+	// An inter-op thread caches oneDNN's plans for the intra-op count of the session
+	// that first needed them. So another intra-op count needs its own inter-op threads too.
 	if (ownIntraOp || int(config.InterOpParallelismThreads) != p.InterOp) && len(config.SessionInterOpThreadPool) == 0 {
 		config.UsePerSessionThreads = true
 	}
