@@ -1,0 +1,37 @@
+package optimize
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/tflow-go/tflow/tf"
+)
+
+// EqualOptions reports whether two lists of options ask for the same, however
+// they were built. Samples are equal only if they hold the same tensors.
+func EqualOptions(a, b []Option) bool {
+	first, second := settingsOf(a), settingsOf(b)
+	if !slices.EqualFunc(first.samples, second.samples, maps.Equal) {
+		return false
+	}
+	first.samples, second.samples = nil, nil
+	return reflect.DeepEqual(first, second)
+}
+
+// settingsOf starts from values that nobody would give. An option that sets a
+// default thus differs from no option, as it must: it undoes any earlier one.
+func settingsOf(list []Option) options {
+	const unset = "\x00"
+	o := options{
+		session: tf.SessionOptions{Target: unset}, signature: unset, tags: []string{unset}, batchSizes: []int{-1},
+		budget: -1, tolerance: -1, callers: -1,
+	}
+	for _, option := range list {
+		if option != nil {
+			option(&o)
+		}
+	}
+	o.forLoad = ""
+	return o
+}
