@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/tflow-go/tflow/internal/codec/element"
@@ -181,7 +180,7 @@ func (d *requestDecoder) readData() error {
 	if signature, d.lookupErr = d.lookup(d.request.SignatureName); d.lookupErr != nil {
 		return d.lookupErr
 	}
-	d.names = slices.Sorted(maps.Keys(signature.Inputs))
+	d.names = sortedKeys(signature.Inputs)
 	for _, name := range d.names {
 		d.inputs = append(d.inputs, input{info: signature.Inputs[name]})
 	}
@@ -212,6 +211,16 @@ func (d *requestDecoder) readData() error {
 		return errors.New(`"instances" is empty; give an empty batch as "inputs"`)
 	}
 	return err
+}
+
+// sortedKeys is slices.Sorted(maps.Keys(m)) in one allocation instead of four, which counts in a small request.
+func sortedKeys[V any](m map[string]V) []string {
+	keys := make([]string, 0, len(m))
+	for key := range m {
+		keys = append(keys, key)
+	}
+	slices.Sort(keys)
+	return keys
 }
 
 // SoleInput names the input that a value with no name stands for: the

@@ -3,8 +3,6 @@ package tensorjson
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/tflow-go/tflow/tf"
@@ -17,7 +15,7 @@ func AppendPredictReply(text []byte, outputs tf.Tensors, rows bool) ([]byte, err
 	if len(outputs) == 0 {
 		return nil, errors.New("tensorjson: encode: there are no outputs")
 	}
-	names := slices.Sorted(maps.Keys(outputs))
+	names := sortedKeys(outputs)
 	encoders := make([]*encoder, len(names))
 	for i, name := range names {
 		var err error
