@@ -37,7 +37,7 @@ func TestWorkersBoundTheCallsThatRunOneByOne(t *testing.T) {
 	b := newBatcher(t, lookupFunc(t), BatchOptions{Workers: workers})
 	var started atomic.Int64
 	proceed := make(chan bool)
-	b.observe = func(int) { started.Add(1); <-proceed }
+	b.batcher.OnRun = func(int) { started.Add(1); <-proceed }
 	var all sync.WaitGroup
 	for range callers {
 		all.Go(func() { assert.Equal(t, []int64{1}, ask(t.Context(), b, withX([]int64{2})).values["size"]) })

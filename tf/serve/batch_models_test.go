@@ -85,7 +85,10 @@ func (s *testServer) batcher(signature string) *Batcher {
 	e := s.Model("m").Signature(signature)
 	found, err := e.findSignature()
 	require.NoError(s.t, err)
-	return found.batcher
+	if found.Batcher == nil {
+		return nil
+	}
+	return &Batcher{found.Batcher}
 }
 
 // checkUnderCrowd serves the model in dir with and without padding. Every reply must be Python's, and batching must reach the given state.

@@ -1,19 +1,6 @@
 package serve
 
-import (
-	"cmp"
-	"runtime"
-	"slices"
-	"time"
-)
-
-const (
-	defaultMaxBatchSize = 128
-	// defaultQueuedBatches is the default MaxQueue, in full batches.
-	defaultQueuedBatches = 10
-	// mostRows bounds every count of rows, far from overflow.
-	mostRows = 1 << 24
-)
+import "time"
 
 // BatchOptions tune a [Batcher]. The zero value suits most models. Sizes count
 // rows, the first dimension of the inputs.
@@ -40,40 +27,7 @@ type BatchOptions struct {
 	AssumeIndependentRows bool
 }
 
-// resolve checks the options, and fills in the defaults.
-func (o BatchOptions) resolve() (BatchOptions, error) {
-	if min(o.MaxBatchSize, o.MaxQueue, o.Workers) < 0 || o.MaxWait < 0 {
-		return o, invalidf("options cannot be negative, but are %+v", o)
-	}
-	largest := 0
-	for _, size := range o.AllowedSizes {
-		if size <= largest {
-			return o, invalidf("AllowedSizes are %v, and must be positive and rising", o.AllowedSizes)
-		}
-		largest = size
-	}
-	o.AllowedSizes = slices.Clone(o.AllowedSizes)
-	o.MaxBatchSize = cmp.Or(o.MaxBatchSize, largest, defaultMaxBatchSize)
-	switch {
-	case largest != 0 && largest != o.MaxBatchSize:
-		return o, invalidf("the last of AllowedSizes is %d, and must equal MaxBatchSize, %d", largest, o.MaxBatchSize)
-	case o.MaxBatchSize > mostRows:
-		return o, invalidf("MaxBatchSize is %d, and must be at most %d", o.MaxBatchSize, mostRows)
-	}
-	o.MaxQueue = cmp.Or(o.MaxQueue, defaultQueuedBatches*o.MaxBatchSize)
-	o.Workers = cmp.Or(o.Workers, runtime.GOMAXPROCS(0))
-	return o, nil
-}
-
-// shapesBatches reports whether any size or the wait is set.
-func (o *BatchOptions) shapesBatches() bool {
+// setsSizesOrWait reports whether any size or the wait is set.
+func (o *BatchOptions) setsSizesOrWait() bool {
 	return o.MaxBatchSize != 0 || o.MaxWait != 0 || len(o.AllowedSizes) > 0 || o.MaxQueue != 0
-}
-
-// padded returns the size at which that many rows run.
-func (o *BatchOptions) padded(rows int) int {
-	if i, _ := slices.BinarySearch(o.AllowedSizes, rows); i < len(o.AllowedSizes) {
-		return o.AllowedSizes[i]
-	}
-	return rows
 }

@@ -1,9 +1,9 @@
 package serve
 
 import (
-	"sync/atomic"
-
 	"github.com/tflow-go/tflow/tf"
+	"github.com/tflow-go/tflow/tf/serve/internal/batch"
+	"github.com/tflow-go/tflow/tf/serve/internal/errs"
 )
 
 // A BatchState says whether a signature's calls are merged, and on what grounds.
@@ -37,47 +37,12 @@ type BatchStatus struct {
 
 // Status says whether b merges calls now, and why.
 func (b *Batcher) Status() BatchStatus {
-	if b == nil || b.fn == nil {
-		return BatchStatus{State: BatchNotMerged, Err: invalidf("the Batcher is nil")}
+	if b == nil || b.batcher == nil {
+		return BatchStatus{State: BatchNotMerged, Err: errs.Invalidf("the Batcher is nil")}
 	}
-	status := BatchStatus{State: b.state(), Analysis: b.analysis}
-	if status.State == BatchEnded {
-		status.Err = b.mismatch.get()
-	}
-	return status
+	return batchStatusOf(b.batcher.Status())
 }
 
-func (b *Batcher) state() BatchState {
-	switch {
-	case b.options.AssumeIndependentRows:
-		return BatchOverridden
-	case b.analysis.Verdict == tf.RowsMixed:
-		return BatchNotMerged
-	case b.mismatch.get() != nil:
-		return BatchEnded
-	case b.trial == nil:
-		return BatchProved
-	case b.trial.passed.Load():
-		return BatchPassed
-	}
-	return BatchOnTrial
-}
-
-// mayMerge reports whether calls may run together, if only to be compared.
-func (b *Batcher) mayMerge() bool {
-	return b.options.AssumeIndependentRows || b.analysis.Verdict != tf.RowsMixed && b.mismatch.get() == nil
-}
-
-// A firstMismatch holds the error that ended batching. The batchers of a
-// version share one, so that a mismatch in any signature stops them all.
-type firstMismatch struct{ err atomic.Pointer[error] }
-
-// set stores err unless there is one already, and reports whether it did.
-func (m *firstMismatch) set(err error) bool { return m.err.CompareAndSwap(nil, &err) }
-
-func (m *firstMismatch) get() error {
-	if err := m.err.Load(); err != nil {
-		return *err
-	}
-	return nil
+func batchStatusOf(s batch.Status) BatchStatus {
+	return BatchStatus{State: BatchState(s.State), Analysis: s.Analysis, Err: s.Err}
 }

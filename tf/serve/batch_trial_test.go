@@ -2,10 +2,8 @@ package serve
 
 import (
 	"context"
-	"fmt"
-	"math"
+	"maps"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -19,6 +17,9 @@ import (
 	"github.com/tflow-go/tflow/tf/op"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
+
+// These are as docs/serving.md gives them.
+const trialAgreements, samplePeriod = 16, 64
 
 var loadLeakOp sync.Once
 
@@ -52,10 +53,23 @@ func serveLeak(t *testing.T, options BatchOptions) *testServer {
 // together queues the calls, in order, before any runs. It returns their answers, and how often the model ran.
 // The Batcher must have one worker.
 func together(b *Batcher, calls ...map[string]any) (answers []answer, runs int) {
-	b.busy.Wait()
-	b.workers = 1 // As if the worker were busy.
-	answers, before := make([]answer, len(calls)), b.Stats().Batches
+	for !b.batcher.IsIdle() {
+		runtime.Gosched()
+	}
+	// A call of the wrong dtype holds the worker. It shares no batch, and is no evidence in a trial.
+	held, opened, previous := make(chan struct{}), make(chan struct{}), b.batcher.OnRun
+	hold := sync.OnceFunc(func() {
+		close(held)
+		<-opened
+	})
+	b.batcher.OnRun = func(int) { hold() }
+	blocker := maps.Clone(calls[0])
+	blocker["x"] = []bool{true}
 	var all sync.WaitGroup
+	all.Go(func() { ask(context.Background(), b, blocker) })
+	<-held
+
+	answers, before := make([]answer, len(calls)), b.Stats().Batches
 	for i, inputs := range calls {
 		queued := b.Stats().Queued
 		all.Go(func() { answers[i] = ask(context.Background(), b, inputs) })
@@ -63,8 +77,12 @@ func together(b *Batcher, calls ...map[string]any) (answers []answer, runs int) 
 			runtime.Gosched()
 		}
 	}
-	b.work()
+	close(opened)
 	all.Wait()
+	for !b.batcher.IsIdle() { // Callers can have their answers before the trial has counted their batch.
+		runtime.Gosched()
+	}
+	b.batcher.OnRun = previous
 	return answers, int(b.Stats().Batches - before)
 }
 
@@ -116,7 +134,7 @@ func TestAMismatchEndsBatchingForTheVersion(t *testing.T) {
 
 	old := s.batcher("")
 	s.serve(ModelConfig{Batching: &BatchOptions{MaxBatchSize: 5}})
-	require.NotSame(t, old, s.batcher(""))
+	require.NotSame(t, old.batcher, s.batcher("").batcher)
 	assert.Equal(t, BatchEnded, s.batchStatus("").State, "the files are the same")
 	s.write(1, "assets.extra/note", nil)
 	s.sync()
@@ -182,7 +200,7 @@ func TestACallThatFailsAloneGetsItsError(t *testing.T) {
 func TestCallersComeAndGoDuringATrial(t *testing.T) {
 	b := serveLeak(t, BatchOptions{}).batcher("")
 	starting, proceed := make(chan bool), make(chan bool)
-	b.observe = func(int) { starting <- true; <-proceed }
+	b.batcher.OnRun = func(int) { starting <- true; <-proceed }
 	next := func() { proceed <- true; <-starting }
 	call := func(ctx context.Context, x float32) <-chan answer {
 		result, before := make(chan answer, 1), b.Stats()
@@ -204,65 +222,7 @@ func TestCallersComeAndGoDuringATrial(t *testing.T) {
 	defer stop()
 	require.ErrorIs(t, ask(soon, b, withX([]float32{3})).err, context.DeadlineExceeded)
 	proceed <- true
-	require.NoError(t, b.Close())
+	eventually(t, b.batcher.IsIdle)
 	assert.Equal(t, BatchOnTrial, b.Status().State, "a caller who leaves is no mismatch")
-	assert.Zero(t, b.trial.agreements)
-}
-
-func TestOutputsMustKeepTheirShape(t *testing.T) {
-	trial := newTrial()
-	check := func(key string, rows int, shape ...int64) error {
-		return trial.checkShapes(key, []string{"y"}, []block{{shape: shape}}, rows)
-	}
-	require.NoError(t, check("a", 2, 2, 3))
-	require.NoError(t, check("a", 1, 1, 3))
-	require.NoError(t, check("b", 1, 1, 5))
-	require.ErrorContains(t, check("a", 1, 1, 5), "depend on the inputs' values")
-	require.ErrorContains(t, check("a", 1, 2, 3), "[2 3] for 1 input rows")
-	require.Error(t, check("a", 1))
-	for i := range 2 * maxInputKinds {
-		require.NoError(t, check(fmt.Sprint(i), 1, 1))
-	}
-	assert.Len(t, trial.kinds, maxInputKinds)
-}
-
-func TestComparingOutputs(t *testing.T) {
-	blockOf := func(value any) (k block) {
-		tensor, err := tf.NewTensor(value)
-		require.NoError(t, err)
-		defer tensor.Close()
-		_, err = k.read(tensor, nil)
-		require.NoError(t, err)
-		return k
-	}
-	nan, inf := float32(math.NaN()), float32(math.Inf(1))
-	masked := func(x float32) []float32 { return append(slices.Repeat([]float32{-1e9}, 9), x) }
-	for name, c := range map[string]struct {
-		merged, alone any
-		agree         bool
-	}{
-		"rounding":           {[]float32{1.000001, nan, inf}, []float32{1, -nan, inf}, true},
-		"rounding near zero": {[]float32{300.0001, 200.0001, 1e-4}, []float32{300, 200, 0}, true},
-		"complex rounding":   {[]complex64{1 + 2.000001i}, []complex64{1 + 2i}, true},
-		"underflow":          {[]float32{0}, []float32{1e-39}, true},
-		"masks":              {masked(0.501), masked(0.5), false},
-		"a rounded outlier":  {[]float32{1.0000001e9, 0.501}, []float32{1e9, 0.5}, false},
-		"small values":       {[]float32{2e-9}, []float32{1e-9}, false},
-		"doubles":            {[]float64{1.000001}, []float64{1}, false},
-		"NaN":                {[]float32{nan}, []float32{1}, false},
-		"infinity":           {[]float32{1}, []float32{inf}, false},
-		"integers":           {[]int64{1<<60 + 1}, []int64{1 << 60}, false},
-		"strings":            {[]string{"a", "bc"}, []string{"ab", "c"}, false},
-		"shapes":             {[][]float32{{1, 2}}, [][]float32{{1}, {2}}, false},
-	} {
-		err := new(outputComparer).compare(blockOf(c.merged), blockOf(c.alone))
-		assert.Equal(t, c.agree, err == nil, "%s: %v", name, err)
-	}
-
-	var o outputComparer
-	for range 2 * keptMagnitudes {
-		require.NoError(t, o.compare(blockOf([]float32{2.000001}), blockOf([]float32{2})))
-	}
-	assert.NoError(t, o.compare(blockOf([]float32{1e-6}), blockOf([]float32{0})), "earlier calls give the scale of a lone value")
-	assert.Len(t, o.magnitudes, keptMagnitudes)
+	pass(t, b) // Nor was that batch an agreement.
 }

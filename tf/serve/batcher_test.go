@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -75,7 +76,7 @@ type answer struct {
 	err    error
 }
 
-func ask(ctx context.Context, b *Batcher, values map[string]any) answer {
+func ask(ctx context.Context, b tf.Caller, values map[string]any) answer {
 	inputs := tf.Tensors{}
 	defer inputs.Close()
 	for name, value := range values {
@@ -120,7 +121,7 @@ func holdWorker(t *testing.T, b *Batcher, first map[string]any) *gate {
 		close(held)
 		<-g.opened
 	})
-	g.observe = func(int) { hold() }
+	g.batcher.OnRun = func(int) { hold() }
 	g.all.Go(func() { assert.NoError(t, ask(context.Background(), g.Batcher, first).err) })
 	<-held
 	return g
@@ -328,4 +329,35 @@ func TestNewBatcherRefuses(t *testing.T) {
 		assert.ErrorIs(t, err, tf.InvalidArgument)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestCallersWhoLeaveMayReuseTheirInputs(t *testing.T) {
+	b := newBatcher(t, fixtureFunc(t, "defaults", ""), BatchOptions{AllowedSizes: []int{4, 16}})
+	var all sync.WaitGroup
+	for caller := range 8 {
+		all.Go(func() {
+			x, _ := tf.Zeros(tf.Float, 1)
+			scale, _ := tf.Zeros(tf.Float)
+			inputs := tf.Tensors{"x": x, "scale": scale}
+			defer inputs.Close()
+			for call := range 200 {
+				assert.NoError(t, errors.Join(tf.Fill(x, []float32{float32(caller)}), tf.Fill(scale, []float32{2})))
+				ctx, cancel := context.WithCancel(t.Context())
+				if call%2 == 0 {
+					go cancel()
+				}
+				outputs, err := b.Call(ctx, inputs)
+				// A worker that read this would give the other callers wrong answers.
+				assert.NoError(t, tf.Fill(scale, []float32{-1}))
+				if err == nil {
+					assert.Equal(t, []float32{float32(2 * caller)}, outputs["y"].Value())
+				} else {
+					assert.Error(t, ctx.Err(), err)
+				}
+				outputs.Close()
+				cancel()
+			}
+		})
+	}
+	all.Wait()
 }

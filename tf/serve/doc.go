@@ -5,6 +5,9 @@
 // through [Server.Model], or over TensorFlow Serving's REST API through
 // [Server.Handler]. [Server.Ready], [Server.Status] and [Server.Collector] say how it is doing.
 //
+// Every request takes one path, on which an [Interceptor] can authenticate, log or
+// trace it. A [Transport] puts another protocol on that path.
+//
 // A [Batcher] merges concurrent calls of one signature into larger ones, where
 // that changes no answer. A Server makes its own, and one can also be used by itself.
 package serve

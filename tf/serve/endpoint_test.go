@@ -15,7 +15,9 @@ import (
 func BenchmarkEndpoint(b *testing.B) {
 	const calls = 200
 	s := serveFixture(b, "affine", ModelConfig{})
-	m, _ := s.find("m")
+	e := s.Model("m")
+	signature, err := e.findSignature()
+	require.NoError(b, err)
 	x, err := tf.FromSlice([]float32{1}, 1)
 	require.NoError(b, err)
 	defer x.Close()
@@ -33,7 +35,7 @@ func BenchmarkEndpoint(b *testing.B) {
 	}
 	var direct, extra []float64
 	for b.Loop() {
-		took := timeCalls(m.routes.Load().latest.main.fn.Call)
+		took := timeCalls(signature.Func.Call)
 		direct, extra = append(direct, took), append(extra, timeCalls(s.Model("m").Call)-took)
 	}
 	slices.Sort(direct)

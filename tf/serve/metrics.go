@@ -2,6 +2,7 @@ package serve
 
 import (
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -11,20 +12,6 @@ import (
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/tf"
 )
-
-// An api is a kind of request.
-type api int
-
-const (
-	apiCall api = iota
-	apiPredict
-	apiClassify
-	apiRegress
-	apiCount
-)
-
-// apiNames are spelled as in TensorFlow Serving's metrics, where gRPC's predict has a capital.
-var apiNames = [apiCount]string{"Predict", "predict", "classify", "regress"}
 
 // now reads the monotonic clock alone, at half the cost of time.Now.
 func now() time.Duration { return time.Since(epoch) }
@@ -107,16 +94,16 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	devices := map[string]bool{}
 	for name, model := range models {
 		var inFlight, queued int64
-		for number, v := range model.routes.Load().versions {
+		for number, v := range model.Available() {
 			gauge(availableGauge, 1, name, strconv.FormatInt(number, 10))
-			inFlight += v.users.Load() % retired
-			for signatureName, s := range v.signatures {
-				if s.batcher != nil {
-					queued += int64(s.batcher.Stats().Queued)
-					gauge(batchStateGauge, 1, name, strconv.FormatInt(number, 10), signatureName, string(s.batcher.state()))
+			inFlight += v.InFlight()
+			for signatureName, s := range v.Signatures {
+				if s.Batcher != nil {
+					queued += int64(s.Batcher.Stats().Queued)
+					gauge(batchStateGauge, 1, name, strconv.FormatInt(number, 10), signatureName, string(s.Batcher.Status().State))
 				}
 			}
-			for _, device := range v.devices {
+			for _, device := range v.Devices {
 				devices[device] = true
 			}
 		}
@@ -153,35 +140,51 @@ type modelMetrics struct {
 	succeeded  prometheus.Counter
 	mismatches prometheus.Counter
 	batchRows  prometheus.Observer
-	latency    [apiCount]func() prometheus.Observer
+	// latencies holds a prometheus.Observer for each latencyKey that has been seen.
+	latencies sync.Map
+}
+
+type latencyKey struct {
+	kind      RequestKind
+	transport string
 }
 
 func (m *metrics) forModel(name string) *modelMetrics {
-	model := &modelMetrics{
+	return &modelMetrics{
 		all: m, name: name,
 		succeeded: m.requests.WithLabelValues(name, status.OK.String()), batchRows: m.batchRows.WithLabelValues(name),
 		mismatches: m.mismatches.WithLabelValues(name),
 	}
-	for kind := range apiCount {
-		entrypoint := "REST"
-		if kind == apiCall {
-			entrypoint = "Go"
-		}
-		model.latency[kind] = sync.OnceValue(func() prometheus.Observer { return m.latency.WithLabelValues(name, apiNames[kind], entrypoint) })
-	}
-	return model
 }
 
-func (m *modelMetrics) record(api api, began time.Duration, err error) {
+func (m *modelMetrics) recordRequest(kind RequestKind, transport string, began time.Duration, err error) {
 	if err != nil {
 		m.all.requests.WithLabelValues(m.name, status.CodeOf(err).String()).Inc()
 		return
 	}
 	m.succeeded.Inc()
-	m.latency[api]().Observe(float64(now()-began) / float64(time.Microsecond))
+	m.latency(latencyKey{kind, transport}).Observe(float64(now()-began) / float64(time.Microsecond))
 }
 
-func (m *modelMetrics) recordLoad(took time.Duration, err error) {
+func (m *modelMetrics) latency(key latencyKey) prometheus.Observer {
+	if known, ok := m.latencies.Load(key); ok {
+		return known.(prometheus.Observer)
+	}
+	// TensorFlow Serving spells its APIs with a capital, except over REST.
+	api := string(key.kind)
+	if key.transport != restTransportName {
+		api = strings.ToUpper(api[:1]) + api[1:]
+	}
+	observer := m.all.latency.WithLabelValues(m.name, api, key.transport)
+	m.latencies.Store(key, observer)
+	return observer
+}
+
+func (m *modelMetrics) RecordBatch(rows int) { m.batchRows.Observe(float64(rows)) }
+
+func (m *modelMetrics) RecordMismatch() { m.mismatches.Inc() }
+
+func (m *modelMetrics) RecordLoad(took time.Duration, err error) {
 	m.all.loads.WithLabelValues(m.name, status.CodeOf(err).String()).Inc()
 	if err == nil {
 		m.all.loadTime.WithLabelValues(m.name).Observe(took.Seconds())

@@ -60,9 +60,8 @@ func TestMetrics(t *testing.T) {
 
 func TestQueueDepth(t *testing.T) {
 	s := serveFixture(t, "affine", ModelConfig{Batching: &BatchOptions{Workers: 1}})
-	m, _ := s.find("m")
-	batcher, running, gate := m.routes.Load().latest.main.batcher, make(chan bool, 2), make(chan bool)
-	batcher.observe = func(int) { running <- true; <-gate }
+	batcher, running, gate := s.batcher("").batcher, make(chan bool, 2), make(chan bool)
+	batcher.OnRun = func(int) { running <- true; <-gate }
 	results := make(chan error)
 	call := func() {
 		_, err := callWith(t.Context(), s.Model("m"), "x", []float32{1, 2, 3})

@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"maps"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/tf/optimize"
+	"github.com/tflow-go/tflow/tf/serve/internal/batch"
+	"github.com/tflow-go/tflow/tf/serve/internal/errs"
+	"github.com/tflow-go/tflow/tf/serve/internal/lifecycle"
 )
 
 const defaultMaxInFlight = 1024
@@ -64,50 +66,67 @@ type VersionPolicy struct {
 	Specific []int64
 }
 
-// resolve checks the config, and returns a copy with the defaults filled in.
-func (c ModelConfig) resolve() (*ModelConfig, error) {
-	if err := cmp.Or(c.check(), c.Versions.check(c.Labels)); err != nil {
-		return nil, err
-	}
-	var err error
-	if c.BasePath, err = filepath.Abs(c.BasePath); err != nil {
-		return nil, err
-	}
+// clone returns a copy that shares none of c's slices, maps or options.
+func (c ModelConfig) clone() ModelConfig {
 	if c.Batching != nil {
-		batching, err := c.Batching.resolve()
-		if err != nil {
-			return nil, err
-		}
+		batching := *c.Batching
+		batching.AllowedSizes = slices.Clone(batching.AllowedSizes)
 		c.Batching = &batching
 	}
 	if c.Session != nil {
 		session := *c.Session
 		c.Session = &session
 	}
-	c.MaxInFlight = cmp.Or(c.MaxInFlight, defaultMaxInFlight)
-	c.Versions.Specific, c.Tags = slices.Clone(c.Versions.Specific), slices.Clone(c.Tags)
+	c.Versions.Specific, c.Tags, c.OptimizeOptions = slices.Clone(c.Versions.Specific), slices.Clone(c.Tags), slices.Clone(c.OptimizeOptions)
 	c.Labels, c.Sample = maps.Clone(c.Labels), maps.Clone(c.Sample)
-	return &c, nil
+	return c
+}
+
+// resolve checks the config, and fills in the defaults. The result shares c's slices and maps.
+func (c *ModelConfig) resolve() (*lifecycle.Config, error) {
+	if err := cmp.Or(c.check(), c.Versions.check(c.Labels)); err != nil {
+		return nil, err
+	}
+	basePath, err := filepath.Abs(c.BasePath)
+	if err != nil {
+		return nil, err
+	}
+	config := &lifecycle.Config{
+		Name: c.Name, Versions: lifecycle.Policy(c.Versions), Labels: c.Labels, MaxInFlight: cmp.Or(c.MaxInFlight, defaultMaxInFlight),
+		LoadConfig: lifecycle.LoadConfig{
+			BasePath: basePath, Tags: c.Tags, Session: c.Session, Sample: c.Sample,
+			BatchingPerVersion: c.BatchingPerVersion, BatchingNeedsFile: c.BatchingNeedsFile,
+			Optimize: c.Optimize, OptimizeOptions: c.OptimizeOptions,
+		},
+	}
+	if c.Batching != nil {
+		batching, err := batch.Options(*c.Batching).WithDefaults()
+		if err != nil {
+			return nil, err
+		}
+		config.Batching = &batching
+	}
+	return config, nil
 }
 
 func (c *ModelConfig) check() error {
 	switch {
 	case c.Name == "" || !utf8.ValidString(c.Name):
-		return invalidf("the name must be UTF-8, and not empty")
+		return errs.Invalidf("the name must be UTF-8, and not empty")
 	case c.BasePath == "":
-		return invalidf("the base path is empty; give the folder that holds the numbered versions")
+		return errs.Invalidf("the base path is empty; give the folder that holds the numbered versions")
 	case strings.Contains(c.BasePath, "://"):
-		return invalidf("the base path %q is not local; mount it, or copy the versions to a folder", c.BasePath)
+		return errs.Invalidf("the base path %q is not local; mount it, or copy the versions to a folder", c.BasePath)
 	case c.MaxInFlight < 0:
-		return invalidf("MaxInFlight is %d, and cannot be negative", c.MaxInFlight)
+		return errs.Invalidf("MaxInFlight is %d, and cannot be negative", c.MaxInFlight)
 	case c.BatchingPerVersion && c.Batching == nil:
-		return invalidf("BatchingPerVersion needs Batching, for versions that have no parameters of their own")
+		return errs.Invalidf("BatchingPerVersion needs Batching, for versions that have no parameters of their own")
 	case c.BatchingNeedsFile && !c.BatchingPerVersion:
-		return invalidf("BatchingNeedsFile needs BatchingPerVersion")
-	case c.BatchingNeedsFile && c.Batching.shapesBatches():
-		return invalidf("with BatchingNeedsFile, each version's file gives the sizes and the wait, so Batching cannot")
+		return errs.Invalidf("BatchingNeedsFile needs BatchingPerVersion")
+	case c.BatchingNeedsFile && c.Batching.setsSizesOrWait():
+		return errs.Invalidf("with BatchingNeedsFile, each version's file gives the sizes and the wait, so Batching cannot")
 	case len(c.OptimizeOptions) > 0 && !c.Optimize:
-		return invalidf("OptimizeOptions need Optimize")
+		return errs.Invalidf("OptimizeOptions need Optimize")
 	}
 	return nil
 }
@@ -116,27 +135,17 @@ func (p VersionPolicy) check(labels map[string]int64) error {
 	specific := len(p.Specific) > 0
 	switch {
 	case p.Latest < 0 || specific && slices.Min(p.Specific) < 0:
-		return invalidf("the version policy %+v has a negative number", p)
+		return errs.Invalidf("the version policy %+v has a negative number", p)
 	case p.All && specific, p.Latest > 0 && (p.All || specific):
-		return invalidf("the version policy is %+v; set only one of its fields", p)
+		return errs.Invalidf("the version policy is %+v; set only one of its fields", p)
 	}
 	for label, version := range labels {
 		switch {
 		case label == "" || version < 0:
-			return invalidf("the label %q names version %d; a label cannot be empty, nor a version negative", label, version)
+			return errs.Invalidf("the label %q names version %d; a label cannot be empty, nor a version negative", label, version)
 		case specific && !slices.Contains(p.Specific, version):
-			return invalidf("the label %q names version %d, but only %v are served", label, version, p.Specific)
+			return errs.Invalidf("the label %q names version %d, but only %v are served", label, version, p.Specific)
 		}
 	}
 	return nil
-}
-
-// loadsLike reports whether a version that was loaded under c is just what other asks for.
-func (c *ModelConfig) loadsLike(other *ModelConfig) bool {
-	if c == other {
-		return true
-	}
-	a, b := *c, *other
-	a.Versions, a.Labels, a.MaxInFlight, a.Sample = b.Versions, b.Labels, b.MaxInFlight, b.Sample
-	return maps.Equal(c.Sample, other.Sample) && reflect.DeepEqual(a, b)
 }

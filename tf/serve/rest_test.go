@@ -21,13 +21,16 @@ import (
 
 	"github.com/tflow-go/tflow/internal/dev/tftest"
 	"github.com/tflow-go/tflow/tf"
+	"github.com/tflow-go/tflow/tf/serve/internal/rest"
 )
 
-func (s *testServer) handler(options HandlerOptions) *handler {
+func (s *testServer) handler(options HandlerOptions) http.Handler {
 	h, err := s.Handler(options)
 	require.NoError(s.t, err)
-	return h.(*handler)
+	return h
 }
+
+func transportOf(h http.Handler) *Transport { return h.(*rest.Handler).Backend.(restBackend).transport }
 
 func send(h http.Handler, r *http.Request) (code int, body string) {
 	recorder := httptest.NewRecorder()
@@ -142,19 +145,6 @@ func TestRESTErrors(t *testing.T) {
 	assert.Equal(t, http.StatusServiceUnavailable, code)
 }
 
-func TestLeeway(t *testing.T) {
-	for _, c := range []struct {
-		want, got []int64
-		fits      bool
-	}{
-		{[]int64{-1, 1}, []int64{3}, true}, {[]int64{1}, []int64{3}, true}, {[]int64{1, 4}, []int64{2, 4}, true},
-		{[]int64{2}, []int64{3}, false}, {[]int64{-1, 4}, []int64{4}, false}, {[]int64{-1, 1}, []int64{3, 2}, false},
-		{[]int64{-1}, []int64{3, 1}, false}, {[]int64{1}, nil, false},
-	} {
-		assert.Equal(t, c.fits, nearlyFits(tf.MakeShape(c.want...), c.got), c)
-	}
-}
-
 func TestStatusAndMetadata(t *testing.T) {
 	s := newTestServer(t)
 	s.copyFixture(1, "affine")
@@ -218,8 +208,8 @@ func TestBodyLimits(t *testing.T) {
 	}
 	code, _ := post(h, "m:regress", `{"signature_name": "regress", "context": {"x": 1.0, "long": "`+strings.Repeat("a", 1000)+`"}, "examples": [{}`+strings.Repeat(",{}", 1000)+`]}`)
 	assert.Equal(t, http.StatusRequestEntityTooLarge, code)
-	assert.Zero(t, h.held.Load())
-	assert.Zero(t, h.inFlight.Load())
+	assert.Zero(t, transportOf(h).reservedBytes.Load())
+	assert.Zero(t, transportOf(h).inFlight.Load())
 
 	for _, options := range []HandlerOptions{{Timeout: -1}, {MaxInFlightBytes: -1}, {MaxBodyBytes: 2 << 30}, {MaxBodyBytes: 2, MaxInFlightBytes: 1}} {
 		_, err := s.Handler(options)
@@ -239,7 +229,7 @@ func TestLimitsInFlight(t *testing.T) {
 			first <- code
 		}()
 		_, _ = io.WriteString(writer, body)
-		eventually(t, func() bool { return h.held.Load() > 0 })
+		eventually(t, func() bool { return transportOf(h).reservedBytes.Load() > 0 })
 		code, reply := post(h, "m:predict", body)
 		assert.Equal(t, http.StatusServiceUnavailable, code)
 		assert.Contains(t, reply, "overloaded")

@@ -14,6 +14,8 @@ import (
 
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/tf"
+	"github.com/tflow-go/tflow/tf/serve/internal/errs"
+	"github.com/tflow-go/tflow/tf/serve/internal/lifecycle"
 )
 
 // ServerOptions tune a [Server]. A zero field takes its default.
@@ -32,6 +34,8 @@ type ServerOptions struct {
 	DrainTimeout time.Duration
 	// Logger gets loads, unloads and their problems. The default is [slog.Default].
 	Logger *slog.Logger
+	// Interceptor, if set, sees every request, and may refuse it.
+	Interceptor Interceptor
 }
 
 // A Server holds models, and keeps each at the versions that its folder and
@@ -40,30 +44,39 @@ type Server struct {
 	options ServerOptions
 	metrics *metrics
 	// models is replaced whole, and is nil once the server is closed.
-	models atomic.Pointer[map[string]*model]
-	// tuning admits one optimize.Load at a time, since each would spoil the other's timings.
-	tuning chan struct{}
+	models  atomic.Pointer[map[string]*model]
+	manager *lifecycle.Manager
 
 	configuring sync.Mutex
-	// background counts the models' watchers and the versions that are draining.
-	background sync.WaitGroup
+	// configs are as the user gave them. A slice field would keep Server from being comparable.
+	configs *[]ModelConfig
+}
+
+// A model is one name in a Server.
+type model struct {
+	*lifecycle.Model
+	metrics *modelMetrics
 }
 
 // NewServer starts to load the models, and returns at once. [Server.Sync] waits for them.
 func NewServer(options ServerOptions, models ...ModelConfig) (*Server, error) {
 	if min(options.PollInterval, options.SettleTime, options.RetryInterval, options.DrainTimeout) < 0 {
-		return nil, fail("new server", invalidf("options cannot be negative, but are %+v", options))
+		return nil, errs.Wrap("new server", errs.Invalidf("options cannot be negative, but are %+v", options))
 	}
 	options.PollInterval = cmp.Or(options.PollInterval, time.Second)
 	options.SettleTime = cmp.Or(options.SettleTime, time.Second)
 	options.RetryInterval = cmp.Or(options.RetryInterval, time.Minute)
 	options.DrainTimeout = cmp.Or(options.DrainTimeout, time.Minute)
 	options.Logger = cmp.Or(options.Logger, slog.Default())
-	s := &Server{options: options, tuning: make(chan struct{}, 1)}
+	s := &Server{options: options}
+	s.manager = lifecycle.NewManager(lifecycle.Options{
+		PollInterval: options.PollInterval, SettleTime: options.SettleTime, RetryInterval: options.RetryInterval,
+		DrainTimeout: options.DrainTimeout, Logger: options.Logger, Replay: s.replay,
+	})
 	s.metrics = newMetrics(s)
 	s.models.Store(&map[string]*model{})
 	if err := s.configure(models); err != nil {
-		return nil, fail("new server", err)
+		return nil, errs.Wrap("new server", err)
 	}
 	return s, nil
 }
@@ -73,21 +86,22 @@ func NewServer(options ServerOptions, models ...ModelConfig) (*Server, error) {
 // its versions are loaded again, and serve as before until then. After an error
 // nothing has changed.
 func (s *Server) Configure(models ...ModelConfig) error {
-	return fail("configure", s.configure(models))
+	return errs.Wrap("configure", s.configure(models))
 }
 
 func (s *Server) configure(list []ModelConfig) error {
 	if s == nil {
 		return errNilServer
 	}
-	configs := map[string]*ModelConfig{}
+	list = cloneConfigs(list)
+	configs := map[string]*lifecycle.Config{}
 	for _, given := range list {
 		config, err := given.resolve()
 		if err != nil {
 			return status.Wrapf(err, "model %q", given.Name)
 		}
 		if configs[config.Name] != nil {
-			return invalidf("the model %q is given twice", config.Name)
+			return errs.Invalidf("the model %q is given twice", config.Name)
 		}
 		configs[config.Name] = config
 	}
@@ -99,23 +113,45 @@ func (s *Server) configure(list []ModelConfig) error {
 	}
 	models := make(map[string]*model, len(configs))
 	for name, config := range configs {
-		if models[name] = old[name]; models[name] == nil {
-			models[name] = startModel(s, config)
-		} else {
-			models[name].configure(config)
+		if m := old[name]; m != nil {
+			m.Configure(config)
+			models[name] = m
+			continue
 		}
+		metrics := s.metrics.forModel(name)
+		models[name] = &model{s.manager.Start(config, metrics), metrics}
 	}
 	s.models.Store(&models)
+	s.configs = &list
 	for name, m := range old {
 		if models[name] == nil {
-			m.stop()
+			m.Stop()
 			s.metrics.forget(name)
 		}
 	}
 	return nil
 }
 
-var errNilServer = invalidf("the Server is nil, or was not made by NewServer")
+// Config returns a copy of the list that [NewServer] or [Server.Configure] last
+// accepted. It may be changed, and given to Configure.
+func (s *Server) Config() []ModelConfig {
+	if _, err := s.current(); err != nil {
+		return nil
+	}
+	s.configuring.Lock()
+	defer s.configuring.Unlock()
+	return cloneConfigs(*s.configs)
+}
+
+func cloneConfigs(list []ModelConfig) []ModelConfig {
+	clones := make([]ModelConfig, len(list))
+	for i, config := range list {
+		clones[i] = config.clone()
+	}
+	return clones
+}
+
+var errNilServer = errs.Invalidf("the Server is nil, or was not made by NewServer")
 
 // current returns the models, to read only.
 func (s *Server) current() (map[string]*model, error) {
@@ -145,21 +181,21 @@ func (s *Server) find(name string) (*model, error) {
 func (s *Server) Sync(ctx context.Context) error {
 	models, err := s.current()
 	if err == nil && ctx == nil {
-		err = invalidf("the context is nil")
+		err = errs.Invalidf("the context is nil")
 	}
 	if err != nil {
-		return fail("sync", err)
+		return errs.Wrap("sync", err)
 	}
-	waits := map[*model]<-chan struct{}{}
-	for _, m := range models {
-		waits[m] = m.sync()
+	waits := map[string]<-chan struct{}{}
+	for name, m := range models {
+		waits[name] = m.Sync()
 	}
-	for m, synced := range waits {
+	for name, synced := range waits {
 		select {
 		case <-synced:
-		case <-m.stopped:
+		case <-models[name].Stopped():
 		case <-ctx.Done():
-			return fail("sync", status.Wrapf(status.OfContext(ctx), "model %q", m.name))
+			return errs.Wrap("sync", status.Wrapf(status.OfContext(ctx), "model %q", name))
 		}
 	}
 	return s.Ready()
@@ -170,27 +206,27 @@ func (s *Server) Sync(ctx context.Context) error {
 func (s *Server) Ready() error {
 	models, err := s.current()
 	if err != nil {
-		return fail("not ready", err)
+		return errs.Wrap("not ready", err)
 	}
 	var reasons []error
 	for _, name := range slices.Sorted(maps.Keys(models)) {
-		if m := models[name]; m.routes.Load().latest == nil {
-			reasons = append(reasons, fmt.Errorf("model %q: %w", name, m.ledger.whyNoVersion()))
+		if m := models[name]; len(m.Available()) == 0 {
+			reasons = append(reasons, fmt.Errorf("model %q: %w", name, m.WhyNoVersion()))
 		}
 	}
 	if reasons == nil {
 		return nil
 	}
-	return fail("not ready", status.Errorf(status.Unavailable, "%w", errors.Join(reasons...)))
+	return errs.Wrap("not ready", status.Errorf(status.Unavailable, "%w", errors.Join(reasons...)))
 }
 
 // Status describes a model's versions, highest first. Of those that have ended, it keeps the highest 16.
 func (s *Server) Status(model string) ([]VersionStatus, error) {
 	m, err := s.find(model)
 	if err != nil {
-		return nil, fail("status", err)
+		return nil, errs.Wrap("status", err)
 	}
-	return m.ledger.list(), nil
+	return versionStatusesOf(m.Statuses()), nil
 }
 
 // Sessions returns the session of each available version, by "NAME/VERSION",
@@ -199,8 +235,8 @@ func (s *Server) Sessions() map[string]*tf.Session {
 	models, _ := s.current()
 	sessions := map[string]*tf.Session{}
 	for name, m := range models {
-		for number, v := range m.routes.Load().versions {
-			sessions[fmt.Sprint(name, "/", number)] = v.saved.Session
+		for number, v := range m.Available() {
+			sessions[fmt.Sprint(name, "/", number)] = v.Saved.Session
 		}
 	}
 	return sessions
@@ -215,10 +251,12 @@ func (s *Server) Close() error {
 	s.configuring.Lock()
 	if models := s.models.Swap(nil); models != nil {
 		for _, m := range *models {
-			m.stop()
+			m.Stop()
 		}
 	}
 	s.configuring.Unlock()
-	s.background.Wait()
+	if s.manager != nil {
+		s.manager.Wait()
+	}
 	return nil
 }

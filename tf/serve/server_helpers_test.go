@@ -20,7 +20,13 @@ import (
 	"github.com/tflow-go/tflow/internal/dev/tftest"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/tf/op"
+	"github.com/tflow-go/tflow/tf/serve/internal/lifecycle"
 	"github.com/tflow-go/tflow/third_party/tfpb"
+)
+
+const (
+	warmUpFile   = "assets.extra/tf_serving_warmup_requests"
+	batchingFile = "batching_params.pbtxt"
 )
 
 // servingModel returns a saved_model.pb that adds offset, which it keeps in a table of that many entries.
@@ -195,7 +201,7 @@ func (s *testServer) answerer(e Endpoint) int64 {
 }
 
 // callWith calls a signature of one input and one output.
-func callWith(ctx context.Context, e Endpoint, name string, value any) (result any, err error) {
+func callWith(ctx context.Context, e tf.Caller, name string, value any) (result any, err error) {
 	input, err := tf.NewTensor(value)
 	if err != nil {
 		return nil, err
@@ -216,7 +222,8 @@ func eventually(t testing.TB, condition func() bool) {
 
 func (s *testServer) inFlight() int64 {
 	m, _ := s.find("m")
-	return m.routes.Load().latest.users.Load()
+	v, _ := m.Pick(lifecycle.Selector{})
+	return v.InFlight()
 }
 
 // occupy starts a call of the loop fixture that never ends by itself.

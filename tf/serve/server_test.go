@@ -125,36 +125,6 @@ func TestAnUnchangedFailureWaitsForItsRetry(t *testing.T) {
 	}
 }
 
-func TestChangesWaitToSettle(t *testing.T) {
-	s := newTestServer(t, func(o *ServerOptions) { o.SettleTime = time.Hour })
-	s.publish(1, 2)
-	s.serve(ModelConfig{Versions: VersionPolicy{Specific: []int64{2}}}) // The first version does not wait.
-	s.Close()
-
-	// A watcher of its own lets the test say when each look happens.
-	m := &model{ledger: ledger{versions: map[int64]ledgerEntry{}}, metrics: s.metrics.forModel("m"), log: s.options.Logger}
-	m.routes.Store(&routes{})
-	m.config.Store(&ModelConfig{BasePath: s.base})
-	w := &watcher{model: m, server: s.Server, loaded: map[int64]*version{}}
-	defer w.unloadAll()
-	look := func() int64 {
-		w.look(t.Context())
-		return m.routes.Load().latest.number
-	}
-	const longAgo = -2 * time.Hour
-	require.EqualValues(t, 2, look())
-	s.publish(3)
-	assert.EqualValues(t, 2, look())
-	w.sightings[3].since = time.Now().Add(longAgo)
-	s.write(3, "assets/late", nil)
-	assert.EqualValues(t, 2, look())
-	w.sightings[3].since = time.Now().Add(longAgo)
-	assert.EqualValues(t, 3, look())
-	s.remove(3)
-	assert.EqualValues(t, 3, look())
-	assert.Empty(t, w.sightings, "no older version is a candidate until the absence has settled")
-}
-
 func TestACopyThatEndsLateIsLoadedAgain(t *testing.T) {
 	s := newTestServer(t)
 	s.copyFixture(1, "vocabulary")
@@ -320,8 +290,7 @@ func TestBatchingPerVersion(t *testing.T) {
 	s.publish(1)
 	s.write(1, batchingFile, []byte(`max_batch_size { value: 7 } thread_pool_name { value: "p" }`))
 	size := func() int {
-		m, _ := s.find("m")
-		return m.routes.Load().latest.main.batcher.options.MaxBatchSize
+		return s.batcher("").batcher.Options().MaxBatchSize
 	}
 	s.serve(ModelConfig{Batching: &BatchOptions{MaxBatchSize: 3}})
 	assert.Equal(t, 3, size())
@@ -331,7 +300,7 @@ func TestBatchingPerVersion(t *testing.T) {
 	assert.Contains(t, s.logs.String(), "thread_pool_name has no effect")
 	needsFile := ModelConfig{Batching: &BatchOptions{Workers: 37}, BatchingPerVersion: true, BatchingNeedsFile: true}
 	s.serve(needsFile)
-	assert.Equal(t, []int{7, 37}, []int{size(), s.batcher("").options.Workers})
+	assert.Equal(t, []int{7, 37}, []int{size(), s.batcher("").batcher.Options().Workers})
 
 	s.remove(1, batchingFile)
 	s.serve(needsFile)

@@ -1,12 +1,6 @@
 package serve
 
-import (
-	"errors"
-	"fmt"
-	"maps"
-	"slices"
-	"sync"
-)
+import "github.com/tflow-go/tflow/tf/serve/internal/lifecycle"
 
 // A State is a stage in the life of a version. Its value is TensorFlow Serving's name for it.
 type State string
@@ -28,89 +22,10 @@ type VersionStatus struct {
 	Err error
 }
 
-const keptEnded = 16
-
-// A ledger is what a model reports of itself.
-type ledger struct {
-	mu       sync.Mutex
-	versions map[int64]ledgerEntry
-	// problem is why the model's folder gives it no version to try.
-	problem error
-}
-
-type ledgerEntry struct {
-	VersionStatus
-	// draining tells one unload of a number from a later one.
-	draining *version
-}
-
-func (l *ledger) set(number int64, state State, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.put(ledgerEntry{VersionStatus: VersionStatus{number, state, err}})
-}
-
-// drain marks v as unloading, and returns the function that marks it as ended.
-func (l *ledger) drain(v *version) (end func()) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.put(ledgerEntry{VersionStatus{Version: v.number, State: Unloading}, v})
-	return func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if l.versions[v.number].draining == v {
-			l.put(ledgerEntry{VersionStatus: VersionStatus{Version: v.number, State: Ended}})
-		}
-	}
-}
-
-func (l *ledger) put(entry ledgerEntry) {
-	l.versions[entry.Version] = entry
-	if entry.State != Ended {
-		return
-	}
-	ended := 0
-	for _, number := range descending(l.versions) {
-		if l.versions[number].State == Ended {
-			if ended++; ended > keptEnded {
-				delete(l.versions, number)
-			}
-		}
-	}
-}
-
-func (l *ledger) setProblem(err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.problem = err
-}
-
-func (l *ledger) list() []VersionStatus {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	list := make([]VersionStatus, 0, len(l.versions))
-	for _, number := range descending(l.versions) {
-		list = append(list, l.versions[number].VersionStatus)
+func versionStatusesOf(statuses []lifecycle.VersionStatus) []VersionStatus {
+	list := make([]VersionStatus, len(statuses))
+	for i, s := range statuses {
+		list[i] = VersionStatus{Version: s.Version, State: State(s.State), Err: s.Err}
 	}
 	return list
-}
-
-func (l *ledger) whyNoVersion() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.problem != nil {
-		return l.problem
-	}
-	for _, number := range descending(l.versions) {
-		if err := l.versions[number].Err; err != nil {
-			return fmt.Errorf("version %d: %w", number, err)
-		}
-	}
-	return errors.New("it is loading")
-}
-
-func descending[V any](versions map[int64]V) []int64 {
-	numbers := slices.Sorted(maps.Keys(versions))
-	slices.Reverse(numbers)
-	return numbers
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,7 +15,9 @@ import (
 
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/tf/example"
+	"github.com/tflow-go/tflow/tf/op"
 	"github.com/tflow-go/tflow/tf/optimize"
+	"github.com/tflow-go/tflow/tf/serve/internal/lifecycle"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
@@ -33,11 +36,11 @@ func TestWarmUpFromPython(t *testing.T) {
 	assert.Regexp(t, `(?s)"warmed up".* requests=5\n.*msg=available`, s.logs.String())
 
 	var got []any
-	for request, err := range (&version{dir: s.path(1)}).warmUpRequests() {
+	for request, err := range lifecycle.WarmUpRequests(s.path(1), nil) {
 		require.NoError(t, err)
-		outputs, err := s.Model("m").Signature(request.signature).Call(t.Context(), request.inputs)
+		outputs, err := s.Model("m").Signature(request.Signature).Call(t.Context(), request.Inputs)
 		require.NoError(t, err)
-		for _, key := range []string{"y", keyScores, keyRegression} {
+		for _, key := range []string{"y", "scores", "outputs"} {
 			if outputs[key] != nil {
 				got = append(got, outputs[key].Value())
 			}
@@ -113,21 +116,53 @@ func TestOptimizeTakesTheWarmUpRequests(t *testing.T) {
 	assert.Contains(t, s.logs.String(), "msg=optimized model=m version=3 signature=serving_default samples=3")
 }
 
-func FuzzParsePredictionLog(f *testing.F) {
-	require.NoError(f, tf.Init()) // Opening the library must not count against an input's time.
-	for record, err := range example.NewReader(bytes.NewReader(pythonWarmUp(f))).All() {
-		require.NoError(f, err)
-		f.Add(record)
+func TestWarmUpRunsEveryPaddedSize(t *testing.T) {
+	// The default signature notes the size of each run in a table, which "seen" reads.
+	scope := op.NewScope()
+	x := op.Placeholder(scope, tf.Int64, op.PlaceholderShape(tf.MakeShape(-1)))
+	table := op.MutableHashTableV2(scope, tf.Int64, tf.Int64)
+	size := op.Size(scope, x, op.SizeOutType(tf.Int64))
+	noted := scope.WithControlDependencies(op.LookupTableInsertV2(scope, table, size, size))
+	s := newTestServer(t)
+	s.write(1, "saved_model.pb", savedModelOf(t, scope, map[string]*tfpb.SignatureDef{
+		"serving_default": {Inputs: infos{"x": info(x, -1)}, Outputs: infos{"y": info(op.Identity(noted, x), -1)}},
+		"seen":            {Inputs: infos{"x": info(x, 8)}, Outputs: infos{"y": info(op.LookupTableFindV2(scope, table, x, op.Const(scope, int64(0))), 8)}},
+	}))
+	sample, err := tf.FromSlice([]int64{7, 8, 9}, 3)
+	require.NoError(t, err)
+	defer sample.Close()
+	s.serve(ModelConfig{Sample: tf.Tensors{"x": sample}, Batching: &BatchOptions{AllowedSizes: []int{2, 4, 8}, AssumeIndependentRows: true}})
+
+	assert.Zero(t, s.batcher("").Stats())
+	page := scrape(t, s.Server)
+	assert.Contains(t, page, `request_count{model_name="m",status="OK"} 0`)
+	assert.Contains(t, page, `input_batch_size_count{model_name="m"} 0`)
+	assert.NotContains(t, page, "request_latency")
+	seen, err := callWith(t.Context(), s.Model("m").Signature("seen"), "x", []int64{1, 2, 3, 4, 5, 6, 7, 8})
+	require.NoError(t, err)
+	assert.Equal(t, []int64{0, 2, 3, 4, 0, 0, 0, 8}, seen)
+}
+
+func TestWarmUpIsNoPartOfATrial(t *testing.T) {
+	s := serveLeak(t, BatchOptions{})
+	sample, err := tf.FromSlice([]float32{5, -3}, 2)
+	require.NoError(t, err)
+	defer sample.Close()
+	s.serve(ModelConfig{Sample: tf.Tensors{"x": sample}, Batching: &BatchOptions{AllowedSizes: []int{2, 4}, Workers: 1}})
+	require.Contains(t, s.logs.String(), "warmed up")
+	pass(t, s.batcher(""))
+}
+
+func TestEqualOptimizeOptionsLoadNothingAgain(t *testing.T) {
+	s := newTestServer(t)
+	s.publish(1)
+	loadsAfter := func(options ...optimize.Option) int {
+		s.serve(ModelConfig{Optimize: true, OptimizeOptions: options})
+		return strings.Count(s.logs.String(), "msg=available")
 	}
-	f.Fuzz(func(t *testing.T, record []byte) {
-		before := tf.MemoryStats().Tensors
-		requests, inputs, err := parsePredictionLog(record)
-		if err != nil {
-			require.Empty(t, inputs)
-		} else if len(requests) > 0 {
-			require.NotNil(t, inputs)
-		}
-		inputs.Close()
-		require.LessOrEqual(t, tf.MemoryStats().Tensors, before)
-	})
+	assert.Equal(t, 1, loadsAfter(optimize.WithBudget(time.Second), optimize.WithBatchSizes(2, 4)))
+	assert.Equal(t, 1, loadsAfter(optimize.WithBatchSizes(2, 4), optimize.WithBudget(time.Second)))
+	assert.Equal(t, 2, loadsAfter(optimize.WithBudget(time.Second), optimize.WithBatchSizes(2)))
+	assert.Equal(t, 3, loadsAfter(optimize.WithBudget(time.Second)))
+	assert.Equal(t, 4, loadsAfter(optimize.WithBudget(time.Second), optimize.WithBatchSizes()), "that undoes the batcher's sizes")
 }

@@ -1,0 +1,191 @@
+// Package batch merges concurrent calls of one signature into larger ones,
+// where that changes no answer.
+//
+// A call joins a batch in the queue (queue.go). A worker concatenates the
+// batch's inputs (layout.go), runs the model and splits the outputs (run.go). If
+// the graph does not show whether its rows are independent, batches are first
+// compared with their calls run alone (trial*.go).
+package batch
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tflow-go/tflow/internal/status"
+	"github.com/tflow-go/tflow/tf"
+	"github.com/tflow-go/tflow/tf/serve/internal/errs"
+)
+
+// Hooks tell the owner of a Batcher what it does. Any of them may be nil.
+type Hooks struct {
+	// OnRun gets the rows of each run, without padding, before the run starts.
+	OnRun func(rows int)
+	// OnPass is called when the trial is passed, and OnMismatch when this Batcher finds a mismatch. Each is called at most once.
+	OnPass     func()
+	OnMismatch func(error)
+}
+
+// A Batcher merges the calls of one [tf.Func]. It is safe for concurrent use.
+type Batcher struct {
+	// Hooks and Mismatch may be replaced before the first call.
+	Hooks
+	Mismatch *Mismatch
+
+	fn *tf.Func
+	// action names a call in errors.
+	action   string
+	layout   layout
+	options  Options
+	analysis tf.RowAnalysis
+	// trial is nil unless the graph is unproved. With it comes a comparer for each output.
+	trial     *trial
+	comparers []outputComparer
+	// runSlots holds a token for each run in progress. It keeps their number within
+	// Workers when a worker runs the calls of its batch side by side.
+	runSlots chan struct{}
+	callPool sync.Pool
+
+	mu     sync.Mutex
+	closed bool
+	// waiting holds the batches that no worker has taken, oldest first.
+	waiting []*batch
+	// open holds the batches that can still grow, by key.
+	open       map[string]*batch
+	queuedRows int
+	workers    int
+	// lastMergedAt is when a batch of several calls last ended.
+	lastMergedAt time.Time
+	working      sync.WaitGroup
+	// warmedKeys holds the hashes of the keys that WarmUp has run at every size.
+	warmedKeys map[uint64]bool
+
+	// slowestRecentRun is in nanoseconds, and decays with each faster run.
+	slowestRecentRun atomic.Int64
+	batches, rows    atomic.Int64
+}
+
+// New returns a Batcher for fn, or says why fn cannot have one.
+func New(fn *tf.Func, options Options) (*Batcher, error) {
+	if fn == nil {
+		return nil, errs.Wrap("new batcher", errs.Invalidf("the Func is nil"))
+	}
+	b := &Batcher{fn: fn, action: "call " + fn.Name(), open: map[string]*batch{}, warmedKeys: map[uint64]bool{}, Mismatch: new(Mismatch)}
+	var err error
+	if b.options, err = options.WithDefaults(); err != nil {
+		return nil, errs.Wrap("new batcher", err)
+	}
+	if b.layout, err = layoutOf(fn.Signature()); err != nil {
+		return nil, errs.Wrap("new batcher for "+fn.Name(), err)
+	}
+	b.runSlots, b.analysis = make(chan struct{}, b.options.Workers), fn.AnalyzeRows()
+	if b.analysis.Verdict == tf.RowsUnproved && !options.AssumeIndependentRows {
+		b.trial, b.comparers = newTrial(), make([]outputComparer, len(b.layout.outputs))
+	}
+	return b, nil
+}
+
+// Call is [tf.Func.Call], in a batch with the calls whose inputs differ only in
+// their first dimension. It returns as soon as ctx ends.
+func (b *Batcher) Call(ctx context.Context, inputs tf.Tensors) (tf.Tensors, error) {
+	if ctx == nil || ctx.Err() != nil {
+		return b.fn.Call(ctx, inputs) // It says what is wrong with the context.
+	}
+	c := b.newCall(ctx)
+	if !b.layout.describe(c, inputs, b.options.MaxBatchSize) {
+		return b.callUnqueued(ctx, inputs, c.rows, false)
+	}
+	if b.trial != nil || !b.mayMergeWith(c) {
+		c.answered = make(chan struct{})
+	}
+	joined, wasIdle, err := b.enqueue(c)
+	if err != nil {
+		return nil, errs.Wrap(b.action, err)
+	}
+	if wasIdle {
+		b.workAsCaller(joined)
+	}
+	select {
+	case <-joined.done:
+		defer b.recycle(c)
+	case <-c.answered: // The worker may still use c, so it is not recycled.
+	case <-ctx.Done():
+		c.abandon()
+		return nil, errs.Wrap(b.action, status.OfContext(ctx))
+	}
+	switch {
+	case c.outputs != nil || c.err != nil:
+		return c.outputs, c.err
+	case ctx.Err() != nil:
+		return nil, errs.Wrap(b.action, status.OfContext(ctx))
+	}
+	return b.callUnqueued(ctx, inputs, c.rows, true)
+}
+
+// callUnqueued runs a call alone, on its caller's goroutine. Its rows count as
+// queued meanwhile, so that MaxQueue bounds such calls too. A call that was
+// admitted once, and whose batch gave it no result, is not refused.
+func (b *Batcher) callUnqueued(ctx context.Context, inputs tf.Tensors, rows int, wasAdmitted bool) (tf.Tensors, error) {
+	rows = min(max(rows, 1), maxRows)
+	b.mu.Lock()
+	var err error
+	if wasAdmitted {
+		b.queuedRows += rows
+	} else {
+		err = b.admit(rows)
+	}
+	b.mu.Unlock()
+	if err != nil {
+		return nil, errs.Wrap(b.action, err)
+	}
+	defer func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.queuedRows -= rows
+	}()
+	b.countRun(rows)
+	return b.fn.Call(ctx, inputs)
+}
+
+func (b *Batcher) countRun(rows int) {
+	b.batches.Add(1)
+	b.rows.Add(int64(rows))
+	if b.OnRun != nil {
+		b.OnRun(rows)
+	}
+}
+
+// Options returns the options, with their defaults filled in.
+func (b *Batcher) Options() Options { return b.options }
+
+// Stats has the fields of serve.BatchStats, which documents them.
+type Stats struct {
+	Queued        int
+	Batches, Rows int64
+}
+
+// Stats returns the current figures.
+func (b *Batcher) Stats() Stats {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return Stats{Queued: b.queuedRows, Batches: b.batches.Load(), Rows: b.rows.Load()}
+}
+
+// IsIdle reports whether no batch is waiting or running.
+func (b *Batcher) IsIdle() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.workers == 0
+}
+
+// Close refuses new calls, and waits for the queued batches to run.
+func (b *Batcher) Close() {
+	b.mu.Lock()
+	b.closed = true
+	for _, open := range b.open {
+		b.seal(open)
+	}
+	b.mu.Unlock()
+	b.working.Wait()
+}

@@ -1,0 +1,83 @@
+package batch
+
+import (
+	"context"
+	"sync"
+
+	"github.com/tflow-go/tflow/tf"
+)
+
+// A call is one caller's share of a batch.
+//
+// Workers read the caller's own tensors, which saves a copy. The caller may
+// leave when its context ends, and then reuse them. So a worker holds mu while
+// it reads the inputs or stores the result, and a caller takes mu to leave.
+type call struct {
+	ctx  context.Context
+	rows int
+	// key is what all calls of a batch have in common. See [layout.describe].
+	key []byte
+	// usesDefaultRows is set if the call leaves out an input that has rows. The
+	// input's default would not grow with a batch, so the call must run alone.
+	usesDefaultRows bool
+	// answered, if not nil, is closed once the call has run alone, so that its caller need not wait for the rest of the batch.
+	answered chan struct{}
+	// digest is set for the calls of a batch that may be compared.
+	digest inputDigest
+
+	mu        sync.Mutex
+	abandoned bool
+	// inputs are in the layout's order.
+	inputs []input
+	// With neither outputs nor err when its batch is done, the caller runs the call itself.
+	outputs tf.Tensors
+	err     error
+}
+
+// An input is a caller's tensor, which is nil if the call leaves it out.
+type input struct {
+	tensor *tf.Tensor
+	// isMerged says that its rows are joined with those of other calls.
+	isMerged bool
+}
+
+func (b *Batcher) newCall(ctx context.Context) *call {
+	c, _ := b.callPool.Get().(*call)
+	if c == nil {
+		c = &call{inputs: make([]input, len(b.layout.inputs))}
+	}
+	c.ctx = ctx
+	return c
+}
+
+// recycle takes a call whose batch is done.
+func (b *Batcher) recycle(c *call) {
+	clear(c.inputs)
+	*c = call{inputs: c.inputs, key: c.key[:0]}
+	b.callPool.Put(c)
+}
+
+// Write appends to the call's key.
+func (c *call) Write(raw []byte) (int, error) {
+	c.key = append(c.key, raw...)
+	return len(raw), nil
+}
+
+// setResult hands outputs to the caller, or closes them if it has left.
+func (c *call) setResult(outputs tf.Tensors, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.abandoned {
+		outputs.Close()
+		return
+	}
+	c.outputs, c.err = outputs, err
+}
+
+// abandon lets the caller leave. Once it returns, no worker reads the caller's tensors.
+func (c *call) abandon() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.abandoned = true
+	c.outputs.Close()
+}

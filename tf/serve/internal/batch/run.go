@@ -1,0 +1,163 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tflow-go/tflow/internal/status"
+	"github.com/tflow-go/tflow/tf"
+	"github.com/tflow-go/tflow/tf/serve/internal/errs"
+)
+
+// run stores the result of each call of a batch, in whichever way is safe. A
+// call that is left with no result is run again by its caller, alone.
+func (b *Batcher) run(key string, calls []*call) {
+	hasEnded := func(c *call) bool { return c.ctx.Err() != nil }
+	if slices.ContainsFunc(calls, hasEnded) {
+		calls = slices.DeleteFunc(slices.Clone(calls), hasEnded)
+	}
+	if len(calls) == 0 {
+		return
+	}
+	rows := countRows(calls)
+	switch size := b.options.paddedSize(rows); {
+	case !b.mayMergeWith(calls[0]):
+		b.runApart(calls, nil)
+	case b.trial != nil:
+		b.runUnproved(key, calls, rows, size)
+	default:
+		b.runMerged(key, calls, rows, size)
+	}
+}
+
+// mayMergeWith is mayMerge for the batch of c. The calls of a batch all leave out the same inputs.
+func (b *Batcher) mayMergeWith(c *call) bool { return b.mayMerge() && !c.usesDefaultRows }
+
+// runMerged executes calls as one batch of size rows, and stores each call's rows of the outputs.
+// If the batch fails, it retries each half, so that one bad input fails only its own call.
+func (b *Batcher) runMerged(key string, calls []*call, rows, size int) {
+	outputs, err := b.executeInSlot(calls, rows, size)
+	if err == nil && b.trial != nil {
+		b.checkShapes(key, outputs, size)
+	}
+	if len(calls) == 1 && size == rows {
+		calls[0].setResult(outputs, err)
+		return
+	}
+	defer outputs.Close()
+	switch {
+	case !b.mayMerge(): // A mismatch was found in this run, or during it.
+		b.runApart(calls, nil)
+	case err == nil && allHaveRows(outputs, size):
+		_ = b.layout.split(outputs, calls) // If that fails, the calls have no result, and so run again.
+	case err != nil && len(calls) > 1 && !errors.Is(err, tf.DeadlineExceeded) && !errors.Is(err, tf.ErrClosed):
+		b.run(key, calls[:len(calls)/2])
+		b.run(key, calls[len(calls)/2:])
+	}
+}
+
+// runApart runs each call alone and unpadded, as many at once as there are free
+// run slots, and answers each as it ends. If inspect is not nil, it sees each result first.
+func (b *Batcher) runApart(calls []*call, inspect func(*call, tf.Tensors, error)) {
+	runOne := func(c *call) {
+		if c.ctx.Err() != nil {
+			<-b.runSlots
+			return
+		}
+		b.countRun(c.rows)
+		outputs, err := b.execute([]*call{c}, c.rows)
+		<-b.runSlots
+		if inspect != nil {
+			inspect(c, outputs, err)
+		}
+		c.setResult(outputs, err)
+		if c.answered != nil {
+			close(c.answered)
+		}
+	}
+	var running sync.WaitGroup
+	for i, c := range calls {
+		switch {
+		case !b.takeSlot(calls[i : i+1]):
+		case i < len(calls)-1:
+			running.Go(func() { runOne(c) })
+		default:
+			runOne(c)
+		}
+	}
+	running.Wait()
+}
+
+// takeSlot waits until fewer than Workers runs are going on. For a single call
+// it gives up when that call's context ends, since the worker may be its caller.
+func (b *Batcher) takeSlot(calls []*call) bool {
+	var ended <-chan struct{}
+	if len(calls) == 1 {
+		ended = calls[0].ctx.Done()
+	}
+	select {
+	case b.runSlots <- struct{}{}:
+		return true
+	case <-ended:
+		return false
+	}
+}
+
+// executeInSlot is execute within the limit on runs, and counts the run.
+func (b *Batcher) executeInSlot(calls []*call, rows, size int) (tf.Tensors, error) {
+	if !b.takeSlot(calls) {
+		return nil, errs.Wrap(b.action, status.OfContext(calls[0].ctx))
+	}
+	defer func() { <-b.runSlots }()
+	b.countRun(rows)
+	return b.execute(calls, size)
+}
+
+// execute runs the model once, on the calls' inputs joined and padded to size rows.
+func (b *Batcher) execute(calls []*call, size int) (tf.Tensors, error) {
+	inputs, err := b.layout.merge(calls, size)
+	if err != nil {
+		return nil, errs.Wrap(b.action, err)
+	}
+	defer inputs.Close()
+	ctx, began := context.Background(), time.Now()
+	if len(calls) == 1 {
+		ctx = calls[0].ctx
+	} else if earliest, ok := earliestDeadline(calls); ok {
+		// One input may make the model loop for ever. Stopping halfway leaves the other calls time to run alone.
+		const slack = 4
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, max(earliest.Sub(began)/2, slack*time.Duration(b.slowestRecentRun.Load())))
+		defer cancel()
+	}
+	outputs, err := b.fn.Call(ctx, inputs)
+	if err != nil {
+		return nil, err
+	}
+	// The first run builds the executor, and says nothing of the others.
+	if took := int64(time.Since(began)); b.batches.Load() > 1 {
+		b.slowestRecentRun.Store(max(took, b.slowestRecentRun.Load()/8*7))
+	}
+	return outputs, nil
+}
+
+func allHaveRows(outputs tf.Tensors, rows int) bool {
+	for _, output := range outputs {
+		if dims := output.Shape(); len(dims) == 0 || dims[0] != int64(rows) {
+			return false
+		}
+	}
+	return true
+}
+
+func earliestDeadline(calls []*call) (earliest time.Time, ok bool) {
+	for _, c := range calls {
+		if deadline, has := c.ctx.Deadline(); has && (!ok || deadline.Before(earliest)) {
+			earliest, ok = deadline, true
+		}
+	}
+	return earliest, ok
+}

@@ -1,0 +1,54 @@
+package lifecycle
+
+import (
+	"maps"
+	"reflect"
+
+	"github.com/tflow-go/tflow/tf"
+	"github.com/tflow-go/tflow/tf/optimize"
+	"github.com/tflow-go/tflow/tf/serve/internal/batch"
+)
+
+// Config is a serve.ModelConfig that has been checked, with its defaults filled in. It never changes.
+type Config struct {
+	Name string
+	// These can change without loading a version again.
+	Versions    Policy
+	Labels      map[string]int64
+	MaxInFlight int
+
+	LoadConfig
+}
+
+// LoadConfig holds the settings that a version is loaded with.
+type LoadConfig struct {
+	BasePath           string
+	Tags               []string
+	Session            *tf.SessionOptions
+	Batching           *batch.Options
+	BatchingPerVersion bool
+	BatchingNeedsFile  bool
+	Sample             tf.Tensors
+	Optimize           bool
+	OptimizeOptions    []optimize.Option
+}
+
+// Policy has the fields of serve.VersionPolicy, which documents them.
+type Policy struct {
+	Latest   int
+	All      bool
+	Specific []int64
+}
+
+// loadsLike reports whether a version that was loaded under c is just what other asks for.
+func (c *Config) loadsLike(other *Config) bool {
+	if c == other {
+		return true
+	}
+	a, b := c.LoadConfig, other.LoadConfig
+	if !maps.Equal(a.Sample, b.Sample) || !optimize.EqualOptions(a.OptimizeOptions, b.OptimizeOptions) {
+		return false
+	}
+	a.Sample, a.OptimizeOptions, b.Sample, b.OptimizeOptions = nil, nil, nil, nil
+	return reflect.DeepEqual(a, b)
+}

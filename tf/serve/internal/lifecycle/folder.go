@@ -1,0 +1,68 @@
+package lifecycle
+
+import (
+	"fmt"
+	"hash/maphash"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/tflow-go/tflow/internal/model/savedmodel"
+	"github.com/tflow-go/tflow/internal/status"
+)
+
+// listVersions returns the folder of each version in base, and fails if there is
+// none. Of names with one number, the lexically last wins.
+func listVersions(base string, warn func(string)) (map[int64]string, error) {
+	entries, err := os.ReadDir(base)
+	if err != nil {
+		return nil, err
+	}
+	folders, hint := map[int64]string{}, ""
+	for _, entry := range entries {
+		if entry.Name() == savedmodel.BinaryFile || entry.Name() == savedmodel.TextFile {
+			hint = "; it is a SavedModel itself, so move its files to " + filepath.Join(base, "1")
+		}
+		number, err := strconv.ParseUint(entry.Name(), 10, 63)
+		if err != nil || entry.Type().IsRegular() {
+			continue
+		}
+		if other, taken := folders[int64(number)]; taken {
+			warn(fmt.Sprintf("%s is passed over, since %s has the same number", other, entry.Name()))
+		}
+		folders[int64(number)] = filepath.Join(base, entry.Name())
+	}
+	if len(folders) == 0 {
+		return nil, status.Errorf(status.NotFound, "%s holds no numbered version%s", base, hint)
+	}
+	return folders, nil
+}
+
+// A fingerprint changes when a folder's files change in name, size or time.
+type fingerprint uint64
+
+var fingerprintSeed = maphash.MakeSeed()
+
+func fingerprintOf(dir string) fingerprint {
+	// Links are followed, so the depth must be bounded.
+	const deepest = 4
+	var hash maphash.Hash
+	hash.SetSeed(fingerprintSeed)
+	var walk func(path string, depth int)
+	walk = func(path string, depth int) {
+		var entries []fs.DirEntry
+		switch info, err := os.Stat(path); {
+		case err != nil: // Loading reports it, if it matters.
+		case !info.IsDir():
+			fmt.Fprintln(&hash, path, info.Size(), info.ModTime().UnixNano())
+		case depth < deepest:
+			entries, _ = os.ReadDir(path)
+		}
+		for _, entry := range entries {
+			walk(filepath.Join(path, entry.Name()), depth+1)
+		}
+	}
+	walk(dir, 0)
+	return fingerprint(hash.Sum64())
+}

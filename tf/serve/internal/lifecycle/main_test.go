@@ -1,0 +1,9 @@
+package lifecycle
+
+import (
+	"testing"
+
+	"github.com/tflow-go/tflow/internal/dev/tftest"
+)
+
+func TestMain(m *testing.M) { tftest.Main(m) }

@@ -1,0 +1,46 @@
+// Package lifecycle keeps each model at the versions that its folder and its policy call for.
+//
+// One goroutine for each [Model] scans its folder (watcher.go), and loads, tunes
+// and warms up new versions (version_*.go, warmup*.go). It then publishes a new
+// table of routes (routes.go), which calls read without a lock. A [Version] that
+// has left the table is freed once its calls have ended.
+package lifecycle
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+)
+
+// Options has the fields of serve.ServerOptions that concern versions, with their defaults filled in.
+type Options struct {
+	PollInterval, SettleTime, RetryInterval, DrainTimeout time.Duration
+	Logger                                                *slog.Logger
+	// Replay runs a warm-up request on a version that takes no calls yet.
+	Replay func(context.Context, *Version, WarmUpRequest) error
+}
+
+// Metrics is told what happens to one model.
+type Metrics interface {
+	RecordLoad(took time.Duration, err error)
+	RecordBatch(rows int)
+	RecordMismatch()
+}
+
+// A Manager holds what the models of one server share.
+type Manager struct {
+	options Options
+	// tuningSlot admits one optimize.Load at a time, since each would spoil the other's timings.
+	tuningSlot chan struct{}
+	// background counts the models' watchers and the versions that are draining.
+	background sync.WaitGroup
+}
+
+// NewManager returns a Manager with no models.
+func NewManager(options Options) *Manager {
+	return &Manager{options: options, tuningSlot: make(chan struct{}, 1)}
+}
+
+// Wait returns when every model has been stopped, and its versions freed.
+func (g *Manager) Wait() { g.background.Wait() }

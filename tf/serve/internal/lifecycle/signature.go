@@ -1,0 +1,140 @@
+package lifecycle
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"github.com/tflow-go/tflow/tf"
+	"github.com/tflow-go/tflow/tf/serve/internal/batch"
+)
+
+// A Signature is one way to call a version. Its exported fields are to read only.
+type Signature struct {
+	Func *tf.Func
+	Info tf.Signature
+	// Batcher is nil if calls are not batched, and whyNoBatcher then says why.
+	Batcher      *batch.Batcher
+	whyNoBatcher error
+	// anyShape is Func for dense inputs of any shape.
+	anyShape *tf.Func
+	// outputNames is sorted.
+	outputNames []string
+	outputSets  outputSets
+	log         *slog.Logger
+	// err is why the signature cannot be called.
+	err error
+}
+
+func newSignature(saved *tf.SavedModel, name string, log *slog.Logger) *Signature {
+	fn, err := saved.Func(name)
+	if err != nil {
+		return &Signature{err: err}
+	}
+	s := &Signature{Func: fn, Info: fn.Signature(), log: log.With("signature", name)}
+	s.outputNames, s.outputSets.funcs = slices.Sorted(maps.Keys(s.Info.Outputs)), map[outputSetKey]*tf.Func{}
+	unknown := map[string]tf.Shape{}
+	for key, info := range s.Info.Inputs {
+		if info.Layout == tf.Dense {
+			unknown[key] = tf.Shape{}
+		}
+	}
+	s.anyShape, s.err = fn.WithInputShapes(unknown)
+	return s
+}
+
+// BatchStatus says whether the signature's calls are merged.
+func (s *Signature) BatchStatus() batch.Status {
+	if s.Batcher == nil {
+		return batch.Status{State: batch.NotMerged, Analysis: s.Func.AnalyzeRows(), Err: s.whyNoBatcher}
+	}
+	return s.Batcher.Status()
+}
+
+// CallOptions adjust one [Signature.Call].
+type CallOptions struct {
+	// Outputs names the outputs to return. None means all.
+	Outputs []string
+	// LooseShapes accepts the shapes of [Signature.needsLooseShapes]. Such a call is not batched.
+	LooseShapes bool
+	// WarmUp runs the call in each form that later ones may take, and keeps it out of the batcher's statistics.
+	WarmUp bool
+}
+
+// Call runs the signature, in a batch if it has a Batcher.
+func (s *Signature) Call(ctx context.Context, inputs tf.Tensors, options CallOptions) (outputs tf.Tensors, err error) {
+	if err := s.CheckOutputs(options.Outputs); err != nil {
+		return nil, err
+	}
+	fn, batcher := s.Func, s.Batcher
+	if options.LooseShapes && s.needsLooseShapes(inputs) {
+		fn, batcher = s.anyShape, nil
+	}
+	switch {
+	case options.WarmUp:
+		return s.warmUp(ctx, fn, batcher, inputs, options.Outputs)
+	case batcher != nil: // Batches compute every output, so that calls can share one whatever they ask for.
+		outputs, err = batcher.Call(ctx, inputs)
+	default:
+		if fn, err = s.narrow(fn, options.Outputs); err == nil {
+			outputs, err = fn.Call(ctx, inputs)
+		}
+	}
+	keepOnly(outputs, options.Outputs)
+	return outputs, err
+}
+
+// warmUp runs fn for all its outputs, and then what else TensorFlow would prepare
+// at a first call: the chosen outputs alone, or each size that batches are padded to.
+func (s *Signature) warmUp(ctx context.Context, fn *tf.Func, batcher *batch.Batcher, inputs tf.Tensors, names []string) (tf.Tensors, error) {
+	outputs, err := fn.Call(ctx, inputs)
+	if err != nil {
+		return nil, err
+	}
+	if batcher != nil {
+		// This does not fail the version: the calls of a batch that fails are run again, alone.
+		if err := batcher.WarmUp(ctx, inputs); err != nil && ctx.Err() == nil {
+			s.log.Warn("a warm-up request fails when it is padded", "error", err)
+		}
+	}
+	if batcher != nil || len(names) == 0 {
+		keepOnly(outputs, names)
+		return outputs, nil
+	}
+	outputs.Close()
+	return s.Call(ctx, inputs, CallOptions{Outputs: names, LooseShapes: true})
+}
+
+// needsLooseShapes reports whether inputs misfit the signature, but only as
+// TensorFlow Serving's own examples do: it checks no shape, so its clients send
+// [1, 2, 5] for [?, 1] and for [1]. Other misfits stay errors, since kernels may abort on them.
+func (s *Signature) needsLooseShapes(inputs tf.Tensors) bool {
+	misfits := false
+	for key, t := range inputs {
+		info := s.Info.Inputs[key]
+		if dims := t.Shape(); info.Layout == tf.Dense && !info.Shape.Accepts(dims) {
+			misfits = true
+			if !nearlyFits(info.Shape, dims) {
+				return false
+			}
+		}
+	}
+	return misfits
+}
+
+// nearlyFits lets a first dimension of 1 have any size, and trailing dimensions of 1 be left out.
+func nearlyFits(want tf.Shape, dims []int64) bool {
+	if len(dims) == 0 || len(dims) > want.NumDimensions() {
+		return false
+	}
+	for i := range want.NumDimensions() {
+		switch size := want.Size(i); {
+		case i >= len(dims) && size != 1:
+			return false
+		case i < len(dims) && size >= 0 && size != dims[i] && (i > 0 || size != 1):
+			return false
+		}
+	}
+	return true
+}

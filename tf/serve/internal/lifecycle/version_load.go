@@ -1,0 +1,98 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/tflow-go/tflow/internal/model/savedmodel"
+	"github.com/tflow-go/tflow/internal/status"
+	"github.com/tflow-go/tflow/tf"
+	"github.com/tflow-go/tflow/tf/serve/internal/batch"
+)
+
+// load makes the version ready for calls. After an error, the caller must still free it.
+func (v *Version) load(ctx context.Context, manager *Manager, metrics Metrics) error {
+	if err := v.inspect(); err != nil {
+		return err
+	}
+	batching, err := v.batchOptions()
+	if err != nil {
+		return err
+	}
+	if v.config.Optimize {
+		if v.Saved, err = v.tune(ctx, manager.tuningSlot, batching); err != nil {
+			if ctx.Err() != nil {
+				return err
+			}
+			v.log.Warn("cannot optimize; loading the version as it is", "error", err)
+		}
+	}
+	if v.Saved == nil {
+		// A cancelled load would go on in the background, after the server had closed.
+		if v.Saved, err = tf.Load(context.WithoutCancel(ctx), v.dir, tf.LoadOptions{Tags: v.config.Tags, Session: v.config.Session}); err != nil {
+			return err
+		}
+	}
+	devices, err := v.Saved.Session.ListDevices()
+	if err != nil {
+		return err
+	}
+	for _, device := range devices {
+		if device.Type != "CPU" {
+			v.Devices = append(v.Devices, device.Name)
+		}
+	}
+	if err := v.prepareSignatures(batching, metrics); err != nil {
+		return err
+	}
+	return v.warmUp(ctx, manager.options.Replay)
+}
+
+// inspect keeps the signatures' definitions, and looks for the assets, which a model may not read until it is called.
+func (v *Version) inspect() error {
+	saved, err := savedmodel.Read(v.dir)
+	if err != nil {
+		return err
+	}
+	meta, err := savedmodel.SelectMetaGraph(saved, v.config.Tags)
+	if err != nil {
+		return err
+	}
+	v.Definitions = meta.GetSignatureDef()
+	for _, asset := range meta.GetAssetFileDef() {
+		if _, err := os.Stat(filepath.Join(v.dir, "assets", asset.GetFilename())); err != nil {
+			return status.Wrapf(err, "the model lacks an asset")
+		}
+	}
+	return nil
+}
+
+// prepareSignatures makes a Func for each signature, and a Batcher if asked. It fails only if no signature can be called.
+func (v *Version) prepareSignatures(batching *batch.Options, metrics Metrics) error {
+	v.Signatures = map[string]*Signature{}
+	var failures []error
+	for _, name := range slices.Sorted(maps.Keys(v.Saved.Signatures)) {
+		s := newSignature(v.Saved, name, v.log)
+		v.Signatures[name] = s
+		if s.err != nil {
+			failures = append(failures, s.err)
+			v.log.Warn("a signature cannot be called", "signature", name, "error", s.err)
+			continue
+		}
+		v.addBatcher(s, batching, metrics)
+	}
+	if len(v.Signatures) == 0 {
+		return status.Errorf(status.FailedPrecondition, "the model in %s has no signatures; export it with some", v.dir)
+	}
+	if len(failures) == len(v.Signatures) {
+		return errors.Join(failures...)
+	}
+	if fn, err := v.Saved.Func(""); err == nil {
+		v.Default = v.Signatures[fn.Name()]
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/tflow-go/tflow/tf"
+	"github.com/tflow-go/tflow/tf/optimize"
+	"github.com/tflow-go/tflow/tf/serve/internal/batch"
+	"github.com/tflow-go/tflow/third_party/tfpb"
+)
+
+// tune loads the version with package optimize. It tunes the signature of the
+// first warm-up request, with all of that signature's requests as samples.
+func (v *Version) tune(ctx context.Context, slot chan struct{}, batching *batch.Options) (*tf.SavedModel, error) {
+	select {
+	case slot <- struct{}{}:
+		defer func() { <-slot }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	signature, samples, err := v.tuningSamples()
+	defer func() {
+		for _, sample := range samples {
+			sample.Close()
+		}
+	}()
+	if err != nil {
+		return nil, err
+	}
+	options := []optimize.Option{
+		optimize.WithTags(v.config.Tags...), optimize.WithSessionOptions(v.config.Session),
+		optimize.WithSignature(signature), optimize.WithSamples(samples[1:]...),
+	}
+	if batching != nil {
+		options = append(options, optimize.WithBatchSizes(batching.AllowedSizes...))
+	}
+	saved, report, err := optimize.Load(ctx, v.dir, samples[0], append(options, v.config.OptimizeOptions...)...)
+	if err != nil {
+		return nil, err
+	}
+	v.log.Info("optimized", "signature", report.Signature, "samples", len(samples),
+		"plan", report.Plan.String(), "speed_up", report.SpeedUp, "report", report.String())
+	return saved, nil
+}
+
+// tuningSamples copies the inputs of the warm-up requests that call the same
+// signature as the first. The caller closes them, even after an error.
+func (v *Version) tuningSamples() (signature string, samples []tf.Tensors, err error) {
+	for request, err := range WarmUpRequests(v.dir, v.config.Sample) {
+		if err != nil {
+			return "", samples, err
+		}
+		name := v.resolveSignatureName(request.Signature)
+		if len(samples) > 0 && name != signature {
+			continue
+		}
+		sample := tf.Tensors{}
+		signature, samples = name, append(samples, sample)
+		for key, input := range request.Inputs {
+			if sample[key], err = input.Clone(); err != nil {
+				return "", samples, err
+			}
+		}
+	}
+	if len(samples) == 0 {
+		return "", nil, errors.New("there is no warm-up request or sample to measure on")
+	}
+	return signature, samples, nil
+}
+
+// resolveSignatureName resolves the empty name as [tf.SavedModel.Func] does, before the model has been loaded.
+func (v *Version) resolveSignatureName(name string) string {
+	if name != "" {
+		return name
+	}
+	signatures := tf.SignaturesOf(&tfpb.MetaGraphDef{SignatureDef: v.Definitions})
+	if len(signatures) == 1 {
+		return slices.Collect(maps.Keys(signatures))[0]
+	}
+	return "serving_default"
+}
