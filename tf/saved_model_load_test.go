@@ -76,7 +76,7 @@ func TestLoadReturnsWhenItsContextEnds(t *testing.T) {
 	isEmpty := watchTemporaryFiles(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	returned := make(chan struct{})
-	fsys := pausingFS{os.DirFS(tftest.Fixture("affine")), "variables/variables.index", func() {
+	fsys := pausingFS{os.DirFS(tftest.Fixture("affine")), "variables/variables.data-00000-of-00001", func() {
 		cancel()
 		<-returned
 	}}
