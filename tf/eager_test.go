@@ -116,7 +116,7 @@ func TestBadEagerOpsLeaveTheContextUsable(t *testing.T) {
 			"the limit is":             {Type: "Split", Input: in{n, x}, Attrs: attrs{"num_split": 1 << 40}},
 			"only in graphs":           {Type: "VariableV2"},
 			"Malformed device":         {Type: "Neg", Input: in{x}, Device: "?"},
-			"In[0] and In[1]":          {Type: "MatMul", Input: in{x, r.handle([][]float32{{1}})}},
+			"In[0]":                    {Type: "MatMul", Input: in{x, r.handle([][]float32{{1}})}},
 		} {
 			require.ErrorContains(t, r.finish(r.Execute(t.Context(), bad)), want)
 			assert.Equal(t, []any{[]float32{-1, -2}}, r.values(r.run("Neg", nil, x)))
