@@ -2,7 +2,6 @@ package serve
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -331,33 +330,32 @@ func TestNewBatcherRefuses(t *testing.T) {
 	}
 }
 
-func TestCallersWhoLeaveMayReuseTheirInputs(t *testing.T) {
-	b := newBatcher(t, fixtureFunc(t, "defaults", ""), BatchOptions{AllowedSizes: []int{4, 16}})
-	var all sync.WaitGroup
-	for caller := range 8 {
-		all.Go(func() {
-			x, _ := tf.Zeros(tf.Float, 1)
-			scale, _ := tf.Zeros(tf.Float)
-			inputs := tf.Tensors{"x": x, "scale": scale}
-			defer inputs.Close()
-			for call := range 200 {
-				assert.NoError(t, errors.Join(tf.Fill(x, []float32{float32(caller)}), tf.Fill(scale, []float32{2})))
-				ctx, cancel := context.WithCancel(t.Context())
-				if call%2 == 0 {
-					go cancel()
-				}
-				outputs, err := b.Call(ctx, inputs)
-				// A worker that read this would give the other callers wrong answers.
-				assert.NoError(t, tf.Fill(scale, []float32{-1}))
-				if err == nil {
-					assert.Equal(t, []float32{float32(2 * caller)}, outputs["y"].Value())
-				} else {
-					assert.Error(t, ctx.Err(), err)
-				}
-				outputs.Close()
-				cancel()
-			}
-		})
-	}
-	all.Wait()
+func TestACallerWhoLeavesMayReuseItsInputs(t *testing.T) {
+	b := newBatcher(t, fixtureFunc(t, "defaults", ""), BatchOptions{Workers: 1})
+	starting, proceed := make(chan bool, 8), make(chan bool)
+	b.batcher.OnRun = func(int) { starting <- true; <-proceed }
+	go ask(t.Context(), b, withX([]float32{0}))
+	<-starting
+
+	x, _ := tf.FromSlice([]float32{1}, 1)
+	scale, _ := tf.Scalar(float32(2))
+	inputs := tf.Tensors{"x": x, "scale": scale}
+	defer inputs.Close()
+	ctx, leave := context.WithCancel(t.Context())
+	left, stayed := make(chan error), make(chan answer)
+	go func() {
+		_, err := b.Call(ctx, inputs)
+		left <- err
+	}()
+	eventually(t, func() bool { return b.Stats().Queued == 1 })
+	go func() { stayed <- ask(t.Context(), b, map[string]any{"x": []float32{3}, "scale": float32(2)}) }()
+	eventually(t, func() bool { return b.Stats().Queued == 2 })
+	proceed <- true
+	<-starting // Their batch has begun, and has not read its inputs yet.
+
+	leave()
+	require.ErrorIs(t, <-left, context.Canceled)
+	require.NoError(t, tf.Fill(scale, []float32{-1})) // A batch takes a scalar from its first call.
+	close(proceed)
+	assert.Equal(t, answer{values: map[string]any{"y": []float32{6}}}, <-stayed)
 }
