@@ -82,9 +82,3 @@ func declaredAttrType(native capi.Graph, opType, name string) string {
 	}
 	return ""
 }
-
-func closeAll(tensors []*Tensor) {
-	for _, t := range tensors {
-		t.Close()
-	}
-}

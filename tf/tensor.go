@@ -234,3 +234,9 @@ func (t *Tensor) Clone() (*Tensor, error) {
 	clone.state.composite = t.state.composite
 	return clone, nil
 }
+
+func closeAll(tensors []*Tensor) {
+	for _, t := range tensors {
+		t.Close()
+	}
+}
