@@ -47,7 +47,8 @@ func (a RowAnalysis) String() string {
 //
 // A batch is taken to concatenate the inputs whose first dimension is open, for calls
 // that agree in all other dimensions and in the values of all other inputs. Whoever merges
-// calls must still check that each output has as many rows as the batch.
+// calls must not merge one with a scalar for an input of unknown rank, and must still
+// check that each output has as many rows as the batch.
 func (f *Func) AnalyzeRows() RowAnalysis {
 	if f == nil || f.session == nil {
 		return RowAnalysis{Reason: "the Func is nil"}

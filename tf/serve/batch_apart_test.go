@@ -51,6 +51,27 @@ func TestWorkersBoundTheCallsThatRunOneByOne(t *testing.T) {
 	all.Wait()
 }
 
+func TestAScalarForAnInputOfUnknownRankRunsAlone(t *testing.T) {
+	scope := op.NewScope()
+	x, id := op.Placeholder(scope, tf.Float, op.PlaceholderShape(tf.MakeShape(-1))), op.Placeholder(scope, tf.Int32)
+	row := op.Gather(scope, op.Const(scope, [][]float32{{1, 2, 3, 4}, {5, 6, 7, 8}}), id)
+	unranked := func(o tf.Output) *tfpb.TensorInfo {
+		i := info(o)
+		i.TensorShape = &tfpb.TensorShapeProto{UnknownRank: true}
+		return i
+	}
+	signature := &tfpb.SignatureDef{Inputs: infos{"x": info(x, -1), "id": unranked(id)}, Outputs: infos{"y": unranked(row)}}
+	s := newTestServer(t)
+	s.write(1, "saved_model.pb", savedModelOf(t, scope, map[string]*tfpb.SignatureDef{"serving_default": signature}))
+	s.serve(ModelConfig{Batching: &BatchOptions{Workers: 1, AllowedSizes: []int{4}}})
+	require.Equal(t, BatchProved, s.batchStatus("").State)
+
+	request := withX([]float32{1})
+	request["id"] = int32(1)
+	answers, _ := together(s.batcher(""), request)
+	assert.Equal(t, []float32{5, 6, 7, 8}, answers[0].values["y"])
+}
+
 func TestACallThatUsesDefaultRowsRunsAlone(t *testing.T) {
 	scope := op.NewScope()
 	rows := op.PlaceholderShape(tf.MakeShape(-1))

@@ -20,6 +20,9 @@ type call struct {
 	// usesDefaultRows is set if the call leaves out an input that has rows. The
 	// input's default would not grow with a batch, so the call must run alone.
 	usesDefaultRows bool
+	// hasScalarForRows is set if the call gives a scalar for an input of unknown rank. The
+	// graph was analyzed for inputs that have rows, so the verdict says nothing of this call.
+	hasScalarForRows bool
 	// answered, if not nil, is closed once the call has run alone, so that its caller need not wait for the rest of the batch.
 	answered chan struct{}
 	// digest is set for the calls of a batch that may be compared.

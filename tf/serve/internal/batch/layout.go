@@ -70,6 +70,7 @@ func (l *layout) describe(c *call, inputs tf.Tensors, rowLimit int) bool {
 		dims := t.Shape()
 		isMerged := !l.fixed[i] && len(dims) > 0
 		c.inputs[i] = input{t, isMerged}
+		c.hasScalarForRows = c.hasScalarForRows || !l.fixed[i] && !isMerged
 		c.key = append(c.key, byte(t.DataType()), byte(len(dims)))
 		if isMerged {
 			rows := int(dims[0])

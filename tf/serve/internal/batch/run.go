@@ -33,8 +33,10 @@ func (b *Batcher) run(key string, calls []*call) {
 	}
 }
 
-// mayMergeWith is mayMerge for the batch of c. The calls of a batch all leave out the same inputs.
-func (b *Batcher) mayMergeWith(c *call) bool { return b.mayMerge() && !c.usesDefaultRows }
+// mayMergeWith is mayMerge for the batch of c. The calls of a batch all leave out the same inputs, and have the same ranks.
+func (b *Batcher) mayMergeWith(c *call) bool {
+	return b.mayMerge() && !c.usesDefaultRows && (!c.hasScalarForRows || b.options.AssumeIndependentRows)
+}
 
 // runMerged executes calls as one batch of size rows, and stores each call's rows of the outputs.
 // If the batch fails, it retries each half, so that one bad input fails only its own call.
