@@ -23,6 +23,7 @@ type Func struct {
 	// inputs and outputs are sorted by key.
 	inputs, outputs []entry
 	// plan lists the tensors to feed and to fetch: the ports of inputs and of outputs, in order.
+	// A copy of a Func that fetches other tensors needs its own plan.Warm, since its first run may start threads.
 	plan capi.Plan
 	// router is nil if every call runs on the session's thread pool.
 	router *router

@@ -13,9 +13,10 @@ import (
 )
 
 // A compiledFunc is a faster way to compute a Func's outputs, which package optimize added to the model's
-// graph. It is right only for ordinary input values, so each call is checked before it is sent there.
+// graph: one that XLA compiles, or one with folded layers. It is right only for ordinary inputs, which have
+// no NaN, infinity, subnormal or huge float, so each call is checked before it is sent there.
 type compiledFunc struct {
-	// fn is the Func with other tensors to fetch.
+	// fn is a copy of the Func that fetches the compiled function's outputs in place of the signature's.
 	fn *Func
 	// shapes has, for each kind of call that is allowed, the shapes of the inputs in the Func's order.
 	// Other shapes would have XLA compile while a request waits. It is nil if any shapes will do.

@@ -36,11 +36,11 @@ func (rt *router) start(ctx context.Context, r *run, s *Session, plan *capi.Plan
 	if err := contextError(ctx); err != nil {
 		return err
 	}
-	var key route.Key
+	var key route.Key // It sums up the sizes of the inputs, which r.held lists.
 	for _, b := range r.held {
 		key.Add(b.shape, b.footprint)
 	}
-	// Now and then the chooser sends some calls down each path, to compare their times.
+	// An inline call runs on the calling thread. Now and then the chooser sends some calls down each path, to compare their times.
 	inline, comparing := true, false
 	if s.threads == onEither {
 		inline, comparing = rt.chooser.Choose(key)

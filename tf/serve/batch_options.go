@@ -9,7 +9,7 @@ type BatchOptions struct {
 	// Zero means the last of AllowedSizes, or else 128.
 	MaxBatchSize int
 	// MaxWait is how long a batch may wait to fill while a worker is free. With
-	// zero, calls gather only while they must wait anyway. A call that overlaps
+	// zero, calls are merged only if they must wait anyway. A call that overlaps
 	// no other never waits, nor does one whose deadline is within twice MaxWait.
 	MaxWait time.Duration
 	// AllowedSizes, if set, are the only sizes of batches, in rising order. A

@@ -30,11 +30,11 @@ type Invocation struct {
 	model       *model
 	version     *lifecycle.Version
 	signature   *lifecycle.Signature
-	// isWarmUp says that the version was given, and takes no other requests yet.
+	// isWarmUp marks a warm-up request. It brings its own version, which takes no other requests yet, and has no model.
 	isWarmUp bool
 
-	// These say what must be given back.
-	holdsPlace, holdsVersion bool
+	// These say what must be given back: the version by Finish, and the share of the transport's limits by Close.
+	isInFlight, holdsVersion bool
 	reservedBytes            int64
 	finished                 bool
 }
@@ -62,6 +62,8 @@ func (in *Invocation) invoke() error {
 	return err
 }
 
+// admit finds the model and asks the interceptor. If the request runs
+// the model, admit also counts it against MaxInFlight and sets its deadline.
 func (in *Invocation) admit() error {
 	var notFound error
 	if !in.isWarmUp {
@@ -79,10 +81,10 @@ func (in *Invocation) admit() error {
 		return nil
 	}
 	if in.transport.options.MaxInFlight > 0 {
-		if err := in.transport.takePlace(); err != nil {
+		if err := in.transport.countInFlight(); err != nil {
 			return err
 		}
-		in.holdsPlace = true
+		in.isInFlight = true
 	}
 	in.applyTimeout()
 	return nil
@@ -110,7 +112,7 @@ func (in *Invocation) applyTimeout() {
 	if own, ok := in.callerCtx.Deadline(); ok && own.Before(deadline) {
 		deadline = own
 	}
-	// A run goes on after its caller has left, so a client that hangs up must not free its place.
+	// A run goes on after its caller has left, so a client that hangs up must go on counting against MaxInFlight.
 	in.runCtx, in.cancel = context.WithDeadline(context.WithoutCancel(in.callerCtx), deadline)
 }
 
@@ -238,8 +240,8 @@ func (in *Invocation) Close() {
 
 func (in *Invocation) leaveTransport() {
 	in.releaseBytes()
-	if in.holdsPlace {
-		in.holdsPlace = false
+	if in.isInFlight {
+		in.isInFlight = false
 		in.transport.inFlight.Add(-1)
 	}
 }

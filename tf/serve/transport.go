@@ -76,8 +76,8 @@ func (t *Transport) Invoke(ctx context.Context, e Endpoint, kind RequestKind, he
 	return &in, nil
 }
 
-// takePlace counts a request against MaxInFlight.
-func (t *Transport) takePlace() error {
+// countInFlight counts a request against MaxInFlight.
+func (t *Transport) countInFlight() error {
 	if t.inFlight.Add(1) > int64(t.options.MaxInFlight) {
 		t.inFlight.Add(-1)
 		return errs.Overloadedf("%d requests are in flight, which is the limit", t.options.MaxInFlight)

@@ -41,7 +41,7 @@ type builder struct {
 	names map[string]int
 	// frozen has the ports that were a variable's handle, and now are its value.
 	frozen map[graphdef.Port]*tfpb.TensorProto
-	// verbatim forbids inlining and pruning, which would break TF1's control flow.
+	// verbatim is set for a body with TF1's control flow. It is copied node for node, since inlining and pruning would break it.
 	verbatim bool
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
-// Compile adds a compiled function on which XLA computes all that it can, for calls with
-// one of those sets of shapes, which are by the inputs' keys. [Graph.NotCompiled] says why the rest is left out.
+// Compile adds a compiled function in which XLA computes all that it can. [Graph.NotCompiled] says why the rest is left out.
+// Each element of shapes describes one kind of call that may use it, and has the shape of each input by its key.
 //
 // The compiled calls check their values. Where XLA would differ from
 // TensorFlow's kernels, the run fails with [compiledfunc.Declined], before it has had any effect.

@@ -38,7 +38,7 @@ func (g *guarded) tensor(p graphdef.Port) graphdef.Port {
 	return g.copies[p.Node].Output(p.Index)
 }
 
-// copy needs n's inputs to have been copied.
+// copy adds n to the function, with its guards and fences. Its inputs must have been copied.
 func (g *guarded) copy(n *graphdef.Node) {
 	clone := g.unlinked(g.builder, n)
 	for _, input := range n.Inputs {

@@ -15,7 +15,7 @@ type layout struct {
 	nodes []*graphdef.Node
 	// repeated nodes belong to no region. Each region that needs one computes it, and so do the native nodes.
 	repeated map[*graphdef.Node]bool
-	// region is that of a compiled node, and for any other the first that can use its results.
+	// region has the number of each compiled node's region. For any other node it has the first region that can use its results.
 	region map[*graphdef.Node]int
 	// regions is one more than the highest number.
 	regions int
@@ -24,7 +24,7 @@ type layout struct {
 // leastWork is how many ops a region must have to be worth a call, unless it is the whole graph.
 const leastWork = 4
 
-// layOut fails if nothing is left to compile.
+// layOut divides the graph into regions and native nodes. It fails if nothing is left to compile.
 func (g *Graph) layOut() (*layout, error) {
 	body := g.body()
 	l := &layout{Compilability: g.Compilability(body), nodes: body.Nodes, repeated: map[*graphdef.Node]bool{}}
@@ -93,6 +93,7 @@ func (l *layout) excludeHandleCrossings(g *Graph) (changed bool) {
 	return changed
 }
 
+// excludeSmallRegions makes native the nodes of each region that has less than leastWork.
 func (l *layout) excludeSmallRegions(g *Graph) (changed bool) {
 	work := make([]int, l.regions)
 	for _, n := range l.nodes {

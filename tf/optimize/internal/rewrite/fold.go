@@ -65,7 +65,8 @@ func (g *Graph) foldLayers(evaluate Evaluator) (folded int, err error) {
 	return folded, g.err
 }
 
-// findLayers also returns the constants that the layers take.
+// findLayers returns the layers that are safe to fold, and their operands: the weights, scales and shifts.
+// Those need not be Const nodes, but depend on no input.
 func (g *Graph) findLayers() (layers []layer, operands []graphdef.Port) {
 	body := g.body()
 	nodes, rounding := body.Nodes, g.Rounding(body)
@@ -112,7 +113,8 @@ func channelsLast(n *graphdef.Node) bool {
 	return format == nil || string(format.GetS()) == "NHWC"
 }
 
-// productRank returns the rank of the result if n's channels are the last dimensions of its weights, or else 0.
+// productRank returns the rank of n's result if n is a float32 product that can be folded, or else 0.
+// The output channels must be the last dimensions of its weights.
 func productRank(n *graphdef.Node) int {
 	switch {
 	case n.Attr("T").GetType() != tfpb.DataType_DT_FLOAT || !channelsLast(n):
@@ -134,7 +136,8 @@ func isAffine(u graphdef.User, onlyResult bool) bool {
 	return n.Is("Mul", "Add", "AddV2") || u.Input == 0 && n.Is("BiasAdd", "Sub", "RealDiv") && channelsLast(n)
 }
 
-// foldLayer takes in the steps up to the first whose constant is not one moderate number for each channel.
+// foldLayer folds the layer's steps into its weights and one bias, and reports whether it changed anything.
+// It stops at the first step whose constant is not one number for each channel, or fails [isModerate].
 func (g *Graph) foldLayer(l layer, values map[graphdef.Port]*tfpb.TensorProto) bool {
 	weights, rank := values[l.product.Inputs[1]], productRank(l.product)
 	dims := weights.GetTensorShape().GetDim()

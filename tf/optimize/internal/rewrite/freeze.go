@@ -9,7 +9,7 @@ import (
 )
 
 // Freeze copies a signature's computation, with its functions inlined and with
-// constants for the variables in values, which must have no Obstacle.
+// constants for the variables in values, which must be read-only: see [graphdef.Variable].
 func Freeze(values map[string]*tfpb.TensorProto) Pass {
 	return func(g *Graph) error {
 		g.values = values

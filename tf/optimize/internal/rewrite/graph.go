@@ -19,7 +19,8 @@ type Graph struct {
 	results []graphdef.Port
 	// onlyOrdinary says that the results hold only for ordinary inputs, so the signature keeps the original's.
 	onlyOrdinary bool
-	compiled     []compiledFunction
+	// compiled lists the ways to compute the signature for ordinary inputs, the fastest first: with XLA, and folded.
+	compiled []compiledFunction
 
 	// Folded counts the layers that [Fold] changed, and NotCompiled says why [Compile] left any ops to TensorFlow's kernels.
 	Folded      int

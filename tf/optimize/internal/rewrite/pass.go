@@ -9,9 +9,9 @@ import (
 
 // A Pass changes the rewritten computation of a signature. In their order, the passes are:
 //
-//   - [Freeze] copies the signature, with constants for its variables. Every list starts with it.
+//   - [Freeze] copies the signature, with constants for its variables. It must come first.
 //   - [HideValues] keeps Grappler from computing with those constants.
-//   - [Fold] moves scales and shifts into the weights before them.
+//   - [Fold] moves a layer's constant scales and shifts, such as a batch normalisation, into its weights and bias.
 //   - [Compile] hands all that it safely can to XLA.
 type Pass func(*Graph) error
 

@@ -39,7 +39,7 @@ type Batcher struct {
 	layout   layout
 	options  Options
 	analysis tf.RowAnalysis
-	// trial is nil unless the graph is unproved. With it comes a comparer for each output.
+	// trial is nil unless the analysis could not tell whether rows are independent. With it comes a comparer for each output.
 	trial     *trial
 	comparers []outputComparer
 	// runSlots holds a token for each run in progress. It keeps their number within
@@ -47,6 +47,7 @@ type Batcher struct {
 	runSlots chan struct{}
 	callPool sync.Pool
 
+	// mu guards the fields from here to warmedKeys.
 	mu     sync.Mutex
 	closed bool
 	// waiting holds the batches that no worker has taken, oldest first.
@@ -54,7 +55,8 @@ type Batcher struct {
 	// open holds the batches that can still grow, by key.
 	open       map[string]*batch
 	queuedRows int
-	workers    int
+	// workers counts the goroutines that take batches from waiting. One of them may be a caller.
+	workers int
 	// lastMergedAt is when a batch of several calls last ended.
 	lastMergedAt time.Time
 	working      sync.WaitGroup
@@ -96,7 +98,7 @@ func (b *Batcher) Call(ctx context.Context, inputs tf.Tensors) (tf.Tensors, erro
 	if !b.layout.describe(c, inputs, b.options.MaxBatchSize) {
 		return b.callUnqueued(ctx, inputs, c.rows, false)
 	}
-	if b.trial != nil || !b.mayMergeWith(c) {
+	if b.trial != nil || !b.mayMergeWith(c) { // The call may run alone, and so end before its batch.
 		c.answered = make(chan struct{})
 	}
 	joined, wasIdle, err := b.enqueue(c)
@@ -120,6 +122,7 @@ func (b *Batcher) Call(ctx context.Context, inputs tf.Tensors) (tf.Tensors, erro
 	case ctx.Err() != nil:
 		return nil, errs.Wrap(b.action, status.OfContext(ctx))
 	}
+	// The batch left no result, as when it timed out or its outputs could not be split.
 	return b.callUnqueued(ctx, inputs, c.rows, true)
 }
 

@@ -13,7 +13,7 @@ import (
 // A layout is the order of a signature's inputs and outputs, which gives each an index.
 type layout struct {
 	inputs, outputs []string
-	// fixed marks the inputs that cannot have more rows.
+	// fixed marks the inputs that are never merged: scalars, and those whose first dimension has a fixed size.
 	fixed []bool
 }
 

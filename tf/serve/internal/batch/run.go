@@ -129,7 +129,8 @@ func (b *Batcher) execute(calls []*call, size int) (tf.Tensors, error) {
 	if len(calls) == 1 {
 		ctx = calls[0].ctx
 	} else if earliest, ok := earliestDeadline(calls); ok {
-		// One input may make the model loop for ever. Stopping halfway leaves the other calls time to run alone.
+		// One input may make the model loop for ever. Stopping halfway to the earliest deadline leaves the other
+		// calls time to run alone. The limit is at least slack times a usual run, so that it stops no healthy batch.
 		const slack = 4
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, max(earliest.Sub(began)/2, slack*time.Duration(b.slowestRecentRun.Load())))

@@ -9,7 +9,8 @@ import (
 	"github.com/tflow-go/tflow/tf"
 )
 
-// runUnproved is run for a Batcher that has a trial. Callers get merged answers only from a batch that the trial trusts.
+// runUnproved runs a batch of a graph whose rows are not proved independent. A batch that the trial trusts runs merged.
+// Any other runs both merged and alone if comparing the two could show mixing, and else only alone.
 func (b *Batcher) runUnproved(key string, calls []*call, rows, size int) {
 	isMerged := len(calls) > 1 || size > rows
 	trusted := isMerged && b.trial.trusts(key, rows, size)

@@ -20,7 +20,7 @@ type Config struct {
 	LoadConfig
 }
 
-// LoadConfig holds the settings that a version is loaded with.
+// LoadConfig holds the settings that a version is loaded with. serve.ModelConfig documents them.
 type LoadConfig struct {
 	BasePath           string
 	Tags               []string

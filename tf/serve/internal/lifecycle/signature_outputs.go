@@ -8,7 +8,7 @@ import (
 	"github.com/tflow-go/tflow/tf/serve/internal/errs"
 )
 
-// maxOutputSets bounds the sets of outputs that a signature runs apart. Clients
+// maxOutputSets bounds the sets of outputs that get a Func of their own. Clients
 // choose the sets, and TensorFlow keeps an executor for each until the version is freed.
 const maxOutputSets = 32
 

@@ -39,6 +39,7 @@ type Version struct {
 	// mismatch is shared with earlier loads of the same files.
 	mismatch *batch.Mismatch
 
+	// calls counts the calls in flight, plus retired once the version takes no more.
 	calls atomic.Int64
 	// drained is closed when a retired version has no calls left.
 	drained     chan struct{}
@@ -73,6 +74,7 @@ func (v *Version) Signature(name string) (*Signature, error) {
 
 // drain turns new calls away, and waits for the others.
 func (v *Version) drain(timeout time.Duration) {
+	// Counting as a call for a moment lets Release close drained even if there is no other.
 	v.calls.Add(retired + 1)
 	v.Release()
 	select {

@@ -22,7 +22,7 @@ type watcher struct {
 	folders map[int64]string
 	// unsettled is set if a change is waiting for SettleTime to pass.
 	unsettled bool
-	// A scan takes over from the last one only the candidates and warnings that it meets again.
+	// Each scan starts these maps anew, and copies from the last scan's only what it meets again, so that they cannot grow.
 	candidates, lastCandidates map[int64]*candidate
 	warned, lastWarned         map[string]bool
 }
@@ -66,6 +66,7 @@ func (w *watcher) scan(ctx context.Context) {
 	if len(keep) == 0 {
 		return // Nothing that is wanted loads, so what is loaded stays.
 	}
+	// A label keeps its version loaded, whatever the policy. Until that has loaded, it keeps its earlier one.
 	for label, number := range w.config.Labels {
 		if keep[number] || w.ensureLoaded(ctx, number) {
 			keep[number] = true
@@ -158,8 +159,8 @@ func (w *watcher) ensureLoaded(ctx context.Context, number int64) bool {
 	w.candidates[number] = seen
 	switch options := &w.manager.options; {
 	case ctx.Err() != nil:
-	case !seen.failedAt.IsZero() && time.Since(seen.failedAt) < options.RetryInterval:
-	case len(w.loaded) > 0 && time.Since(seen.since) < options.SettleTime:
+	case !seen.failedAt.IsZero() && time.Since(seen.failedAt) < options.RetryInterval: // It is too soon to try again.
+	case len(w.loaded) > 0 && time.Since(seen.since) < options.SettleTime: // Its files may still be arriving.
 		w.unsettled = true
 	case !w.load(ctx, number, dir, fingerprint):
 		seen.failedAt = time.Now()
@@ -179,6 +180,7 @@ func (w *watcher) hasGone(v *Version) bool {
 
 // load loads a version and routes calls to it, in place of any earlier load of that number.
 func (w *watcher) load(ctx context.Context, number int64, dir string, fingerprint fingerprint) (ok bool) {
+	// If a reload fails, the earlier load goes on serving, so the version stays available.
 	began, old, failedState := time.Now(), w.loaded[number], Available
 	if old == nil {
 		w.statuses.set(number, Loading, nil)
@@ -215,7 +217,7 @@ func (w *watcher) load(ctx context.Context, number int64, dir string, fingerprin
 	return true
 }
 
-// publish routes new calls to what is loaded.
+// publish routes new calls to what is loaded. A label whose version is not loaded stays on the one that it had.
 func (w *watcher) publish() {
 	old := w.routes.Load()
 	r := &routes{versions: maps.Clone(w.loaded), labels: map[string]*Version{}, maxInFlight: min(int64(w.config.MaxInFlight), retired-1)}
@@ -251,12 +253,12 @@ func (w *watcher) unloadAllBut(keep map[int64]bool) {
 	}
 }
 
-// retire frees a version that the routes no longer hold, once its calls have ended.
-func (w *watcher) retire(v *Version, then func()) {
+// retire frees a version that the routes no longer hold, once its calls have ended. It returns at once.
+func (w *watcher) retire(v *Version, onFreed func()) {
 	w.manager.background.Go(func() {
 		v.drain(w.manager.options.DrainTimeout)
 		v.free()
-		then()
+		onFreed()
 		v.log.Info("unloaded")
 	})
 }
