@@ -98,6 +98,7 @@ func (s *modelSource) configure(server *serve.Server) error {
 	for i, model := range listed {
 		config := s.common
 		config.Name, config.BasePath, config.Versions, config.Labels = model.Name, model.BasePath, serve.VersionPolicy(model.Versions), model.Labels
+		config.Logging.FilenamePrefix, config.Logging.SamplingRate = model.Logging.FilenamePrefix, model.Logging.SamplingRate
 		configs[i] = config
 	}
 	return server.Configure(configs...)

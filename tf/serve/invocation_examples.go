@@ -17,7 +17,11 @@ func (in *Invocation) Classify(shared []byte, examples [][]byte) (labels []strin
 		return nil, nil, err
 	}
 	defer outputs.Close()
-	return readClasses(outputs, len(examples))
+	labels, scores, err = readClasses(outputs, len(examples))
+	if err == nil {
+		in.record.AddClassify(in.target(), shared, examples, labels, scores)
+	}
+	return labels, scores, err
 }
 
 // Regress is like [Invocation.Classify], and returns a value for each example.
@@ -27,7 +31,11 @@ func (in *Invocation) Regress(shared []byte, examples [][]byte) ([]float32, erro
 		return nil, err
 	}
 	defer outputs.Close()
-	return readRegression(outputs, len(examples))
+	values, err := readRegression(outputs, len(examples))
+	if err == nil {
+		in.record.AddRegress(in.target(), shared, examples, values)
+	}
+	return values, err
 }
 
 func (in *Invocation) runExamples(method lifecycle.Method, shared []byte, examples [][]byte) (tf.Tensors, error) {
@@ -47,7 +55,7 @@ func (in *Invocation) runExamples(method lifecycle.Method, shared []byte, exampl
 		return nil, err
 	}
 	defer inputs.Close()
-	return in.Predict(inputs)
+	return in.run(inputs, in.endpoint.outputNames())
 }
 
 func readRegression(outputs tf.Tensors, examples int) ([]float32, error) {

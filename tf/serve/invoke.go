@@ -9,6 +9,7 @@ import (
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/tf/serve/internal/errs"
 	"github.com/tflow-go/tflow/tf/serve/internal/lifecycle"
+	"github.com/tflow-go/tflow/tf/serve/internal/predictionlog"
 )
 
 // An Invocation is a request that [Transport.Invoke] has admitted. It is for one
@@ -32,6 +33,8 @@ type Invocation struct {
 	signature   *lifecycle.Signature
 	// isWarmUp marks a warm-up request. It brings its own version, which takes no other requests yet, and has no model.
 	isWarmUp bool
+	// record is nil unless the request was chosen for its model's sampled log.
+	record *predictionlog.Record
 
 	// These say what must be given back: the version by Finish, and the share of the transport's limits by Close.
 	isInFlight, holdsVersion bool
@@ -85,6 +88,9 @@ func (in *Invocation) admit() error {
 			return err
 		}
 		in.isInFlight = true
+	}
+	if in.model != nil {
+		in.record = in.model.sampledLog.Load().Sample()
 	}
 	in.applyTimeout()
 	return nil
@@ -192,13 +198,27 @@ func (in *Invocation) needSignature() error {
 
 // Predict runs the chosen signature as [Endpoint.Call] does, and returns the named outputs. No names means the endpoint's.
 func (in *Invocation) Predict(inputs tf.Tensors, outputs ...string) (tf.Tensors, error) {
-	if err := in.needSignature(); err != nil {
-		return nil, err
-	}
 	if len(outputs) == 0 {
 		outputs = in.endpoint.outputNames()
 	}
-	return in.signature.Call(in.runCtx, inputs, lifecycle.CallOptions{Outputs: outputs, LooseShapes: in.transport.options.LooseShapes, WarmUp: in.isWarmUp})
+	results, err := in.run(inputs, outputs)
+	if err == nil {
+		in.record.AddPredict(in.target(), inputs, outputs, results)
+	}
+	return results, err
+}
+
+// target names what has just run, for the sampled log.
+func (in *Invocation) target() predictionlog.Target {
+	return predictionlog.Target{Version: in.request.Version, Signature: in.request.Signature}
+}
+
+// run is the one place where a request of any kind calls its signature.
+func (in *Invocation) run(inputs tf.Tensors, outputs []string) (tf.Tensors, error) {
+	if err := in.needSignature(); err != nil {
+		return nil, err
+	}
+	return in.callSignature(inputs, lifecycle.CallOptions{Outputs: outputs, LooseShapes: in.transport.options.LooseShapes, WarmUp: in.isWarmUp})
 }
 
 // Finish gives the request's outcome to the metrics and the interceptor, and lets
@@ -209,6 +229,11 @@ func (in *Invocation) Finish(err error) {
 		return
 	}
 	in.finished, in.signature = true, nil
+	// A request that failed would fail a warm-up too. This comes before the version's release, which lets the server close its logs.
+	if err == nil {
+		in.record.Submit(in.request.Kind == KindMultiInference)
+	}
+	in.record = nil
 	if in.holdsVersion {
 		in.version.Release()
 	}

@@ -34,6 +34,7 @@ type metrics struct {
 	server                       *Server
 	requests, loads, mismatches  *prometheus.CounterVec
 	latency, batchRows, loadTime *prometheus.HistogramVec
+	samples                      *prometheus.CounterVec
 }
 
 func newMetrics(s *Server) *metrics {
@@ -50,7 +51,8 @@ func newMetrics(s *Server) *metrics {
 			prometheus.ExponentialBuckets(10, 1.8, 33), "API", "entrypoint"),
 		batchRows: histogram(":tensorflow:serving:batching_session:input_batch_size", "Rows in each batch, without padding.",
 			prometheus.ExponentialBuckets(1, 2, 14)),
-		loads: counter("tflow_serve_loads_total", "Attempts to load a version, by status code."),
+		samples: newSampleCounter(),
+		loads:   counter("tflow_serve_loads_total", "Attempts to load a version, by status code."),
 		mismatches: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "tflow_serve_batch_mismatches_total", Help: "Versions whose batching ended because merging calls changed an answer.",
 		}, []string{modelLabel}),
@@ -59,7 +61,7 @@ func newMetrics(s *Server) *metrics {
 }
 
 func (m *metrics) vectors() []*prometheus.MetricVec {
-	return []*prometheus.MetricVec{m.requests.MetricVec, m.latency.MetricVec, m.batchRows.MetricVec, m.mismatches.MetricVec, m.loads.MetricVec, m.loadTime.MetricVec}
+	return []*prometheus.MetricVec{m.samples.MetricVec, m.requests.MetricVec, m.latency.MetricVec, m.batchRows.MetricVec, m.mismatches.MetricVec, m.loads.MetricVec, m.loadTime.MetricVec}
 }
 
 // The gauges are read at each scrape.

@@ -31,6 +31,8 @@ type ModelConfig struct {
 	// MaxInFlight is the most calls that a version takes at once. A call beyond
 	// that fails with [ErrOverloaded]. Zero means 1024.
 	MaxInFlight int
+	// Logging records a sample of the model's requests in files. Changing it loads nothing again.
+	Logging LoggingConfig
 
 	// Tags and Session are as for [tf.LoadSavedModel].
 	Tags    []string
@@ -84,7 +86,7 @@ func (c ModelConfig) clone() ModelConfig {
 
 // resolve checks the config, and fills in the defaults. The result shares c's slices and maps.
 func (c *ModelConfig) resolve() (*lifecycle.Config, error) {
-	if err := cmp.Or(c.check(), c.Versions.check(c.Labels)); err != nil {
+	if err := cmp.Or(c.check(), c.Versions.check(c.Labels), c.Logging.check()); err != nil {
 		return nil, err
 	}
 	basePath, err := filepath.Abs(c.BasePath)

@@ -16,6 +16,7 @@ import (
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/tf/serve/internal/errs"
 	"github.com/tflow-go/tflow/tf/serve/internal/lifecycle"
+	"github.com/tflow-go/tflow/tf/serve/internal/predictionlog"
 )
 
 // ServerOptions tune a [Server]. A zero field takes its default.
@@ -50,12 +51,16 @@ type Server struct {
 	configuring sync.Mutex
 	// configs are as the user gave them. A slice field would keep Server from being comparable.
 	configs *[]ModelConfig
+	// closingLogs counts the sampled logs that are writing their last records.
+	closingLogs sync.WaitGroup
 }
 
 // A model is one name in a Server.
 type model struct {
 	*lifecycle.Model
 	metrics *modelMetrics
+	// sampledLog is nil unless the model's config has Logging.
+	sampledLog atomic.Pointer[predictionlog.Log]
 }
 
 // NewServer starts to load the models, and returns at once. [Server.Sync] waits for them.
@@ -119,8 +124,9 @@ func (s *Server) configure(list []ModelConfig) error {
 			continue
 		}
 		metrics := s.metrics.forModel(name)
-		models[name] = &model{s.manager.Start(config, metrics), metrics}
+		models[name] = &model{Model: s.manager.Start(config, metrics), metrics: metrics}
 	}
+	s.configureSampledLogs(list, models, old)
 	s.models.Store(&models)
 	s.configs = &list
 	for name, m := range old {
@@ -249,7 +255,8 @@ func (s *Server) Close() error {
 		return nil
 	}
 	s.configuring.Lock()
-	if models := s.models.Swap(nil); models != nil {
+	models := s.models.Swap(nil)
+	if models != nil {
 		for _, m := range *models {
 			m.Stop()
 		}
@@ -258,5 +265,6 @@ func (s *Server) Close() error {
 	if s.manager != nil {
 		s.manager.Wait()
 	}
+	s.closeSampledLogs(models)
 	return nil
 }

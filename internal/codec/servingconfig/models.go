@@ -14,6 +14,7 @@ type Model struct {
 	Name, BasePath string
 	Versions       Policy
 	Labels         map[string]int64
+	Logging        Logging
 }
 
 // Policy converts to serve.VersionPolicy.
@@ -51,9 +52,8 @@ func parseModels(text []byte) (models []Model, warnings []string, err error) {
 		if err != nil {
 			return nil, nil, fmt.Errorf("model %q: %w", model.Name, err)
 		}
-		if config.GetLoggingConfig() != nil {
-			warnings = append(warnings, fmt.Sprintf("model %q: logging_config has no effect: requests are not recorded", model.Name))
-		}
+		logging, more := loggingOf(config)
+		model.Logging, warnings = logging, append(warnings, more...)
 		models = append(models, model)
 	}
 	return models, warnings, nil

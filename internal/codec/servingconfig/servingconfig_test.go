@@ -51,11 +51,10 @@ func TestModelsAsPeopleSaveThem(t *testing.T) {
 		assert.Equal(t, []Model{
 			{Name: "a", BasePath: "/m/a"},
 			{Name: "b", BasePath: "/m/b", Versions: Policy{Latest: 2}},
-			{Name: "c", BasePath: "/m/c", Versions: Policy{All: true}},
+			{Name: "c", BasePath: "/m/c", Versions: Policy{All: true}, Logging: Logging{FilenamePrefix: "/log", SamplingRate: 0.1}},
 			{Name: "d", BasePath: "/m/d", Versions: Policy{Specific: []int64{0, 42, 43}}, Labels: map[string]int64{"stable": 0, "canary": 43}},
 		}, models)
-		require.Len(t, warnings, 1)
-		assert.Contains(t, warnings[0], `"c": logging_config`)
+		assert.Empty(t, warnings)
 	}
 }
 

@@ -94,6 +94,7 @@ func (b *Batcher) Call(ctx context.Context, inputs tf.Tensors) (tf.Tensors, erro
 	if ctx == nil || ctx.Err() != nil {
 		return b.fn.Call(ctx, inputs) // It says what is wrong with the context.
 	}
+	noteQueued(ctx)
 	c := b.newCall(ctx)
 	if !b.layout.describe(c, inputs, b.options.MaxBatchSize) {
 		return b.callUnqueued(ctx, inputs, c.rows, false)
@@ -148,6 +149,7 @@ func (b *Batcher) callUnqueued(ctx context.Context, inputs tf.Tensors, rows int,
 		b.queuedRows -= rows
 	}()
 	b.countRun(rows)
+	noteRun(ctx, 0)
 	return b.fn.Call(ctx, inputs)
 }
 

@@ -120,6 +120,7 @@ func (b *Batcher) executeInSlot(calls []*call, rows, size int) (tf.Tensors, erro
 
 // execute runs the model once, on the calls' inputs joined and padded to size rows.
 func (b *Batcher) execute(calls []*call, size int) (tf.Tensors, error) {
+	noteBatchRun(calls, size)
 	inputs, err := b.layout.merge(calls, size)
 	if err != nil {
 		return nil, errs.Wrap(b.action, err)
