@@ -1,12 +1,10 @@
 package lifecycle
 
 import (
-	"maps"
-	"slices"
-
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tflow-go/tflow/internal/codec/servingpb"
+	"github.com/tflow-go/tflow/internal/codec/tensorproto"
 	"github.com/tflow-go/tflow/internal/model/savedmodel"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/tf"
@@ -28,19 +26,19 @@ func parsePredictionLog(record []byte) (requests []WarmUpRequest, inputs tf.Tens
 	case *servingpb.PredictionLog_PredictLog:
 		request := log.GetPredictLog().GetRequest()
 		requests = []WarmUpRequest{{Method: Predict, Signature: request.GetModelSpec().GetSignatureName(), Outputs: request.GetOutputFilter()}}
-		inputs, err = tensorsFromProtos(request.GetInputs(), maxWarmUpBytes)
+		inputs, err = tensorsFromProtos(request.GetInputs())
 	case *servingpb.PredictionLog_ClassifyLog:
 		request := log.GetClassifyLog().GetRequest()
 		requests = []WarmUpRequest{{Method: Classify, Signature: request.GetModelSpec().GetSignatureName()}}
-		inputs, err = examplesFromProto(request.GetInput(), maxWarmUpBytes)
+		inputs, err = examplesFromProto(request.GetInput())
 	case *servingpb.PredictionLog_RegressLog:
 		request := log.GetRegressLog().GetRequest()
 		requests = []WarmUpRequest{{Method: Regress, Signature: request.GetModelSpec().GetSignatureName()}}
-		inputs, err = examplesFromProto(request.GetInput(), maxWarmUpBytes)
+		inputs, err = examplesFromProto(request.GetInput())
 	case *servingpb.PredictionLog_MultiInferenceLog:
 		request := log.GetMultiInferenceLog().GetRequest()
 		if requests, err = requestsOfTasks(request.GetTasks()); err == nil {
-			inputs, err = examplesFromProto(request.GetInput(), maxWarmUpBytes)
+			inputs, err = examplesFromProto(request.GetInput())
 		}
 	default:
 		err = status.Errorf(status.Unimplemented, "only predict, classify, regress and multi-inference requests can be replayed")
@@ -63,60 +61,19 @@ func requestsOfTasks(tasks []*servingpb.InferenceTask) (requests []WarmUpRequest
 	return requests, nil
 }
 
-// examplesFromProto returns the input of a classify or regress signature, which takes at most limit bytes.
-func examplesFromProto(input *servingpb.Input, limit int64) (tf.Tensors, error) {
-	withContext := input.GetExampleListWithContext()
-	examples := input.GetExampleList().GetExamples()
-	if withContext != nil {
-		examples = withContext.GetExamples()
-	}
-	marshal := proto.MarshalOptions{Deterministic: true}.Marshal
-	context, err := marshal(withContext.GetContext())
+// examplesFromProto returns the input of a classify or regress signature.
+func examplesFromProto(input *servingpb.Input) (tf.Tensors, error) {
+	context, examples, err := tensorproto.Examples(input)
 	if err != nil {
 		return nil, err
 	}
-	serialized := make([][]byte, len(examples))
-	for i, example := range examples {
-		if serialized[i], err = marshal(example); err != nil {
-			return nil, err
-		}
-	}
-	return ExamplesInput(context, serialized, limit)
+	return ExamplesInput(context, examples, maxWarmUpBytes)
 }
 
-// tensorsFromProtos refuses tensors that would take more than limit bytes together, before it allocates for them.
-func tensorsFromProtos(protos map[string]*tfpb.TensorProto, limit float64) (tf.Tensors, error) {
-	tensors, total := tf.Tensors{}, 0.0
-	for _, name := range slices.Sorted(maps.Keys(protos)) {
-		if total += expandedSize(protos[name]); total > limit {
-			tensors.Close()
-			return nil, errs.Invalidf("input %.100q: the record's tensors take more than the limit of %.0f bytes", name, limit)
-		}
-		t, err := tf.TensorFromProto(protos[name])
-		if err != nil {
-			tensors.Close()
-			return nil, status.Wrapf(err, "input %.100q", name)
-		}
-		tensors[name] = t
+// tensorsFromProtos refuses tensors that would take too much memory, before it allocates for them.
+func tensorsFromProtos(protos map[string]*tfpb.TensorProto) (tf.Tensors, error) {
+	if tensorproto.Measure(protos).Total > maxWarmUpBytes {
+		return nil, errs.Invalidf("the record's tensors take more than the limit of %d bytes", maxWarmUpBytes)
 	}
-	return tensors, nil
-}
-
-// expandedSize is the memory that p takes as a tensor. A TensorProto's last value repeats to fill its shape.
-func expandedSize(p *tfpb.TensorProto) float64 {
-	const stringSize = 24
-	size := float64(tf.DataType(p.GetDtype()).Size())
-	if size == 0 {
-		size = stringSize
-	}
-	if values := p.GetStringVal(); len(values) > 0 {
-		size += float64(len(values[len(values)-1]))
-	}
-	for _, dim := range p.GetTensorShape().GetDim() {
-		if dim.GetSize() <= 0 {
-			return 0
-		}
-		size *= float64(dim.GetSize())
-	}
-	return size
+	return tensorproto.Decode(protos)
 }
