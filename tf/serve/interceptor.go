@@ -27,7 +27,7 @@ type Interceptor interface {
 // A RequestKind is what a request asks for.
 type RequestKind string
 
-// The kinds of request. Those for status and metadata count against no limit, and have no metrics.
+// The kinds of request. Those that run no model count against no limit, and have no metrics.
 const (
 	KindPredict        RequestKind = "predict"
 	KindClassify       RequestKind = "classify"
@@ -35,12 +35,16 @@ const (
 	KindMultiInference RequestKind = "multiInference"
 	KindMetadata       RequestKind = "metadata"
 	KindStatus         RequestKind = "status"
+	// KindConfigure is a client's request to replace the list of models. It names no model.
+	KindConfigure RequestKind = "configure"
 )
 
-var requestKinds = []RequestKind{KindPredict, KindClassify, KindRegress, KindMultiInference, KindMetadata, KindStatus}
+var requestKinds = []RequestKind{KindPredict, KindClassify, KindRegress, KindMultiInference, KindMetadata, KindStatus, KindConfigure}
 
-// runsModel is false for the kinds that only describe a model.
-func (k RequestKind) runsModel() bool { return k != KindMetadata && k != KindStatus }
+// runsModel is false for the kinds that only describe or configure models.
+func (k RequestKind) runsModel() bool {
+	return k != KindMetadata && k != KindStatus && k != KindConfigure
+}
 
 // A Request describes a request, as far as it is known. Until they have been
 // resolved, its names are the client's text, of any length.

@@ -46,6 +46,9 @@ func (in *Invocation) statuses() ([]lifecycle.VersionStatus, error) {
 	if in.transport == nil || in.finished {
 		return nil, errFinished
 	}
+	if in.model == nil {
+		return nil, errNoModel
+	}
 	by := in.endpoint.selector.By
 	if by == lifecycle.ByLabel {
 		if err := in.resolveVersion(); err != nil {

@@ -44,6 +44,7 @@ type Invocation struct {
 
 var (
 	errFinished  = status.Errorf(status.FailedPrecondition, "the Invocation has finished, or did not come from Invoke")
+	errNoModel   = errs.Invalidf("a request to configure the server has no model")
 	errNoOutcome = status.Errorf(status.Internal, "the request was closed before it had finished")
 )
 
@@ -69,7 +70,9 @@ func (in *Invocation) invoke() error {
 // the model, admit also counts it against MaxInFlight and sets its deadline.
 func (in *Invocation) admit() error {
 	var notFound error
-	if !in.isWarmUp {
+	if in.request.Kind == KindConfigure {
+		_, notFound = in.endpoint.server.current()
+	} else if !in.isWarmUp {
 		in.model, notFound = in.endpoint.server.find(in.endpoint.model)
 	}
 	if in.callerCtx == nil {
@@ -129,6 +132,9 @@ func (in *Invocation) resolveVersion() error {
 	}
 	if in.version != nil {
 		return nil
+	}
+	if in.model == nil {
+		return errNoModel
 	}
 	// With a timeout, runCtx does not tell of a client that has hung up. This is the last chance to spare its run.
 	if in.cancel != nil && in.callerCtx.Err() != nil {
@@ -241,7 +247,7 @@ func (in *Invocation) Finish(err error) {
 		in.cancel()
 	}
 	switch s := in.endpoint.server; {
-	case in.isWarmUp || s == nil || s.metrics == nil:
+	case in.isWarmUp || s == nil || s.metrics == nil || in.request.Kind == KindConfigure:
 	case in.model == nil:
 		s.metrics.countUnknown(err)
 	case in.request.Kind.runsModel():
