@@ -31,24 +31,35 @@ func ReadModels(path string) (models []Model, warnings []string, err error) {
 
 func parseModels(text []byte) (models []Model, warnings []string, err error) {
 	var file servingpb.ModelServerConfig
-	switch err := parse(text, &file, prototext.UnmarshalOptions{}); {
-	case err != nil:
+	if err := parse(text, &file, prototext.UnmarshalOptions{}); err != nil {
 		return nil, nil, err
-	case file.GetCustomModelConfig() != nil:
-		return nil, nil, errors.New("custom_model_config is not supported; give a model_config_list")
-	case file.GetModelConfigList() == nil:
-		return nil, nil, errors.New("the file has no model_config_list")
+	}
+	if models, warnings, err = ModelsOf(&file); err != nil {
+		return nil, nil, err
 	}
 	// A map hides a label that is given twice or has no value, so the labels are read again as a list.
 	var labels servingpb.WrittenLabels
 	if err := parse(text, &labels, prototext.UnmarshalOptions{DiscardUnknown: true}); err != nil {
 		return nil, nil, err
 	}
-	for i, config := range file.GetModelConfigList().GetConfig() {
-		model, err := modelOf(config)
-		if err == nil {
-			err = checkLabels(labels.GetModelConfigList().GetConfig()[i].GetVersionLabels())
+	for i, config := range labels.GetModelConfigList().GetConfig() {
+		if err := checkLabels(config.GetVersionLabels()); err != nil {
+			return nil, nil, fmt.Errorf("model %q: %w", models[i].Name, err)
 		}
+	}
+	return models, warnings, nil
+}
+
+// ModelsOf returns the models of a ModelServerConfig, from a file or from a client.
+func ModelsOf(server *servingpb.ModelServerConfig) (models []Model, warnings []string, err error) {
+	switch {
+	case server.GetCustomModelConfig() != nil:
+		return nil, nil, errors.New("custom_model_config is not supported; give a model_config_list")
+	case server.GetModelConfigList() == nil:
+		return nil, nil, errors.New("the config has no model_config_list")
+	}
+	for _, config := range server.GetModelConfigList().GetConfig() {
+		model, err := modelOf(config)
 		if err != nil {
 			return nil, nil, fmt.Errorf("model %q: %w", model.Name, err)
 		}

@@ -77,6 +77,7 @@ var layers = map[string]int{
 	"tf": 1, "config": 1,
 	"tf/op": 2, "tf/example": 2,
 	"tf/serve": 3, "tf/optimize": 3, "tf/train": 3, "tf/signal": 3, "tf/sets": 3, "profiler": 3, "testutil": 3,
+	"tf/serve/grpcserve": 4,
 }
 
 func TestImportsRunOneWay(t *testing.T) {
@@ -180,4 +181,12 @@ func TestTheCoreImportsLittle(t *testing.T) {
 		}
 		assert.NotEqual(t, "net/http", dep)
 	}
+}
+
+func TestServingOverRESTLinksNoGRPC(t *testing.T) {
+	all := listPackages(t)
+	const grpc = "google.golang.org/grpc"
+	assert.NotContains(t, all[module+"tf/serve"].Deps, grpc)
+	assert.NotContains(t, all[module+"tf/serve"].Deps, grpc+"/codes")
+	assert.Contains(t, all[module+"tf/serve/grpcserve"].Deps, grpc)
 }

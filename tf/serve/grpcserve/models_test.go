@@ -1,0 +1,73 @@
+package grpcserve
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/codes"
+
+	"github.com/tflow-go/tflow/internal/codec/servingpb"
+	"github.com/tflow-go/tflow/tf/serve"
+)
+
+func TestMetadataErrors(t *testing.T) {
+	c := start(t, loadServer(t, nil, builtModel(t)), Options{})
+	c.expectError("GetModelMetadata", `metadata_field: "signature_def"`, codes.InvalidArgument, "model_spec")
+	c.expectError("GetModelMetadata", `model_spec {name: "built"}`, codes.InvalidArgument, "metadata_field")
+	c.expectError("GetModelMetadata", `model_spec {name: "built"} metadata_field: ["signature_def", "size"]`, codes.InvalidArgument, "size")
+	c.expectError("GetModelMetadata", `model_spec {name: "other"} metadata_field: "signature_def"`, codes.NotFound, "other")
+}
+
+func TestModelStatus(t *testing.T) {
+	model := fixtureModel(t, "affine", 1, 2, 3)
+	require.NoError(t, os.WriteFile(filepath.Join(model.BasePath, "3", "saved_model.pb"), []byte("damaged"), 0o600))
+	c := start(t, loadServer(t, nil, model), Options{})
+	c.expect("GetModelStatus", `model_spec {name: "affine" version {value: 1}}`, `model_version_status {version: 1 state: AVAILABLE status {}}`)
+	for _, choice := range []string{``, `version_label: "any"`} {
+		reply, err := c.call("GetModelStatus", `model_spec {name: "affine" `+choice+`}`)
+		require.NoError(t, err)
+		var got []string
+		for _, v := range reply.(*servingpb.GetModelStatusResponse).GetModelVersionStatus() {
+			got = append(got, fmt.Sprintf("%d %v %v", v.GetVersion(), v.GetState(), v.GetStatus().GetErrorCode() != 0 && v.GetStatus().GetErrorMessage() != ""))
+		}
+		assert.Equal(t, []string{"3 END true", "2 AVAILABLE false", "1 AVAILABLE false"}, got)
+	}
+	c.expectError("GetModelStatus", ``, codes.InvalidArgument, "model_spec")
+	c.expectError("GetModelStatus", `model_spec {}`, codes.NotFound, "no model")
+	c.expectError("GetModelStatus", `model_spec {name: "affine" version {value: 9}}`, codes.NotFound, "version 9")
+}
+
+func TestReloadConfig(t *testing.T) {
+	const reload = "HandleReloadConfigRequest"
+	affine := fixtureModel(t, "affine", 1, 2)
+	affine.MaxInFlight = 5
+	server := loadServer(t, nil, affine, builtModel(t))
+	model := func(name, path, more string) string {
+		return fmt.Sprintf(`config {name: %q base_path: %q model_platform: "tensorflow" %s}`, name, path, more)
+	}
+	list := func(models string) string { return `config {model_config_list {` + models + `}}` }
+	request := list(model("affine", affine.BasePath, "") +
+		model("added", affine.BasePath, `model_version_policy {specific {versions: [1, 2]}} version_labels {key: "old" value: 1}`))
+
+	before := server.Config()
+	start(t, server, Options{}).expectError(reload, request, codes.PermissionDenied, "--enable-reload-config-request")
+	c := start(t, server, Options{EnableReloadConfigRequest: true, NewModel: serve.ModelConfig{MaxInFlight: 7}})
+	c.expectError(reload, ``, codes.InvalidArgument, "model_config_list")
+	c.expectError(reload, list(model("a", "models/a", "")), codes.InvalidArgument, "not absolute")
+	c.expectError(reload, list(model("a", affine.BasePath, "")+model("a", affine.BasePath, "")), codes.InvalidArgument, "twice")
+	c.expectError(reload, request+`metric_names: "a"`, codes.Unimplemented, "metric_names")
+	require.Equal(t, before, server.Config())
+
+	c.expect(reload, request, `status {}`)
+	c.expect("Predict", `model_spec {name: "added" version_label: "old"}`+oneAndTwo,
+		`model_spec {name: "added" version {value: 1} signature_name: "serving_default"}`+halfPlusTwo)
+	c.expectError("Regress", regressSpec+twoExamples, codes.NotFound, "built")
+	after := server.Config()
+	assert.Equal(t, []int{5, 7}, []int{after[0].MaxInFlight, after[1].MaxInFlight})
+
+	c.expectError(reload, list(model("empty", t.TempDir(), "")), codes.Unknown, `"empty"`)
+}

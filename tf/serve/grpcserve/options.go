@@ -1,0 +1,81 @@
+package grpcserve
+
+import (
+	"cmp"
+	"log/slog"
+	"math"
+	"runtime"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/tflow-go/tflow/tf/serve"
+	"github.com/tflow-go/tflow/tf/serve/internal/errs"
+)
+
+// maxMessageBytes is TensorFlow Serving's limit, and the size of the longest protocol buffer.
+const maxMessageBytes = math.MaxInt32
+
+// Options adjust the services. A zero field takes its default.
+type Options struct {
+	// MaxRequestBytes is the most that a request's tensors or examples may take. With
+	// [Options.ServerOptions] it also limits the message as it is sent. The default, and
+	// the most, is TensorFlow Serving's: a byte less than 2 GiB.
+	MaxRequestBytes int64
+	// MaxRepeatedBytes is the most that a request may take without sending it: a
+	// TensorProto's last value repeats to fill its shape, and each tf.Example gets
+	// a copy of the context. The default is 256 MiB.
+	MaxRepeatedBytes int64
+	// MaxInFlight is the most requests that run a model at once. One more gets
+	// the code Unavailable. The default is 1024.
+	MaxInFlight int
+	// MaxInFlightBytes is the most that their inputs may take together, and also
+	// gives Unavailable. The default is 2 GiB.
+	MaxInFlightBytes int64
+	// Timeout is how long a request may run, if its client sets no earlier deadline. The default is an hour.
+	Timeout time.Duration
+
+	// ReplyWithTensorContent puts the elements of Predict's outputs in tensor_content, which is
+	// quicker for large ones, in place of float_val and the like. It is TensorFlow
+	// Serving's --enable_serialization_as_tensor_content.
+	ReplyWithTensorContent bool
+
+	// EnableReloadConfigRequest turns HandleReloadConfigRequest on. Any client that
+	// reaches it can then make the process load, and so run, a model from any path.
+	EnableReloadConfigRequest bool
+	// NewModel holds the settings, such as Batching, of the models that such a request adds.
+	// Those already served keep theirs. The request gives names, paths, versions and labels.
+	NewModel serve.ModelConfig
+
+	// Stopping, once closed, makes the health service report NOT_SERVING and end its
+	// Watch streams, which grpc.Server.GracefulStop would wait for. Requests are still answered.
+	Stopping <-chan struct{}
+	// Logger gets reloads and panics. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+// ServerOptions returns options for grpc.NewServer that suit these services. They
+// raise its limit on a message to MaxRequestBytes, and reuse goroutines between requests.
+func (o Options) ServerOptions() []grpc.ServerOption {
+	return []grpc.ServerOption{
+		grpc.MaxRecvMsgSize(int(cmp.Or(o.MaxRequestBytes, maxMessageBytes))),
+		// A new goroutine would grow its stack on the way to TensorFlow, which costs as much as a small model.
+		grpc.NumStreamWorkers(uint32(4 * runtime.GOMAXPROCS(0))),
+	}
+}
+
+func (o Options) withDefaults() (Options, error) {
+	o.MaxRequestBytes = cmp.Or(o.MaxRequestBytes, maxMessageBytes)
+	o.MaxRepeatedBytes = cmp.Or(o.MaxRepeatedBytes, 256<<20)
+	o.MaxInFlight = cmp.Or(o.MaxInFlight, 1024)
+	o.MaxInFlightBytes = cmp.Or(o.MaxInFlightBytes, 2<<30)
+	o.Timeout = cmp.Or(o.Timeout, time.Hour)
+	o.Logger = cmp.Or(o.Logger, slog.Default())
+	switch {
+	case min(o.MaxRequestBytes, o.MaxRepeatedBytes, int64(o.MaxInFlight), o.MaxInFlightBytes, int64(o.Timeout)) < 0:
+		return o, errs.Invalidf("the limits and the timeout cannot be negative")
+	case o.MaxRequestBytes > maxMessageBytes:
+		return o, errs.Invalidf("MaxRequestBytes is %d, and a protocol buffer has at most %d bytes", o.MaxRequestBytes, maxMessageBytes)
+	}
+	return o, nil
+}
