@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tflow-go/tflow/tf"
 )
 
@@ -15,7 +17,12 @@ func EqualOptions(a, b []Option) bool {
 	if !slices.EqualFunc(first.samples, second.samples, maps.Equal) {
 		return false
 	}
+	// A protobuf message has private state that changes when it is read, so reflect cannot compare it.
+	if !proto.Equal(first.session.Grappler, second.session.Grappler) {
+		return false
+	}
 	first.samples, second.samples = nil, nil
+	first.session.Grappler, second.session.Grappler = nil, nil
 	return reflect.DeepEqual(first, second)
 }
 

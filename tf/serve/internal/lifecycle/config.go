@@ -49,6 +49,11 @@ func (c *Config) loadsLike(other *Config) bool {
 	if !maps.Equal(a.Sample, b.Sample) || !optimize.EqualOptions(a.OptimizeOptions, b.OptimizeOptions) {
 		return false
 	}
-	a.Sample, a.OptimizeOptions, b.Sample, b.OptimizeOptions = nil, nil, nil, nil
+	// EqualOptions knows how to compare the protobuf message in session options.
+	if !optimize.EqualOptions([]optimize.Option{optimize.WithSessionOptions(a.Session)}, []optimize.Option{optimize.WithSessionOptions(b.Session)}) {
+		return false
+	}
+	a.Sample, a.OptimizeOptions, a.Session = nil, nil, nil
+	b.Sample, b.OptimizeOptions, b.Session = nil, nil, nil
 	return reflect.DeepEqual(a, b)
 }
