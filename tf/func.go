@@ -155,8 +155,9 @@ func (f *Func) call(ctx context.Context, inputs Tensors, options []RunOption) (T
 	if err := f.feed(r, inputs); err != nil {
 		return nil, err
 	}
-	if err := f.start(ctx, r, options); err != nil {
-		if f.compiled != nil && wasDeclined(err) {
+	chosen := f.compiledOrPlain(r)
+	if err := chosen.start(ctx, r, options); err != nil {
+		if chosen != f && wasDeclined(err) {
 			return f.callUncompiled(ctx, inputs, options)
 		}
 		return nil, err
@@ -175,10 +176,9 @@ func (f *Func) call(ctx context.Context, inputs Tensors, options []RunOption) (T
 	return outputs, nil
 }
 
-// start picks the graph and the thread for r, runs it, and waits for its results or for ctx to end.
+// start picks the thread for r, runs it, and waits for its results or for ctx to end.
 // A call with options is not routed, since the options may change its time or name a thread pool.
 func (f *Func) start(ctx context.Context, r *run, options []RunOption) error {
-	f = f.compiledOrPlain(r)
 	if f.router == nil || len(options) > 0 {
 		return r.start(ctx, f.session, &f.plan, options)
 	}
