@@ -21,7 +21,9 @@ func TestLogLevelSetInMain(t *testing.T) {
 			if !isChild {
 				assert.Equal(t, level == config.LogInfo, strings.Contains(output, "SavedModel load for tags"), output)
 				logsThroughAbseil := !tftest.RuntimeBefore(t, 2, 18)
-				assert.Equal(t, level == config.LogInfo && logsThroughAbseil, strings.Contains(output, "I0000"), output)
+				// Where oneDNN is on, the library says so while it is being opened, before Abseil's level can be set.
+				infoLines := strings.Count(output, "I0000") - strings.Count(output, "] oneDNN custom operations are on")
+				assert.Equal(t, level == config.LogInfo && logsThroughAbseil, infoLines > 0, output)
 				return
 			}
 			require.NoError(t, config.SetLogLevel(level))

@@ -19,7 +19,8 @@ type BatchOptions struct {
 	// MaxQueue is the most rows that may wait. A call beyond that fails at once
 	// with [ErrOverloaded]. Zero means ten full batches.
 	MaxQueue int
-	// Workers is how many batches, or calls that are not merged, may run at once. Zero means GOMAXPROCS.
+	// Workers is how many batches may run at once, or calls if the signature is not merged.
+	// A call that fits no batch is bounded by MaxQueue alone. Zero means GOMAXPROCS.
 	Workers int
 	// AssumeIndependentRows merges calls whatever [tf.Func.AnalyzeRows] says, and
 	// with no trial. If the model does mix rows, callers get wrong answers and
