@@ -30,6 +30,14 @@ type ServerOptions struct {
 	// RetryInterval is when a version that failed to load is tried again, unless
 	// its files change sooner. The default is a minute.
 	RetryInterval time.Duration
+	// MaxLoadAttempts is how often a version is tried while its files and settings stay
+	// the same. The last failure wraps [ErrLoadAbandoned]. The default is no limit.
+	MaxLoadAttempts int
+	// MaxConcurrentLoads is how many versions may load at once. The default is one for each model.
+	MaxConcurrentLoads int
+	// WarmUpRuns is how often each warm-up request runs. The default is once. A
+	// negative number turns warm-up off, so that a bad warm-up file fails no load.
+	WarmUpRuns int
 	// DrainTimeout is how long a version that is unloaded waits for its calls,
 	// before it cancels them. The default is a minute.
 	DrainTimeout time.Duration
@@ -65,7 +73,7 @@ type model struct {
 
 // NewServer starts to load the models, and returns at once. [Server.Sync] waits for them.
 func NewServer(options ServerOptions, models ...ModelConfig) (*Server, error) {
-	if min(options.PollInterval, options.SettleTime, options.RetryInterval, options.DrainTimeout) < 0 {
+	if min(options.PollInterval, options.SettleTime, options.RetryInterval, options.DrainTimeout) < 0 || min(options.MaxLoadAttempts, options.MaxConcurrentLoads) < 0 {
 		return nil, errs.Wrap("new server", errs.Invalidf("options cannot be negative, but are %+v", options))
 	}
 	options.PollInterval = cmp.Or(options.PollInterval, time.Second)
@@ -77,6 +85,7 @@ func NewServer(options ServerOptions, models ...ModelConfig) (*Server, error) {
 	s.manager = lifecycle.NewManager(lifecycle.Options{
 		PollInterval: options.PollInterval, SettleTime: options.SettleTime, RetryInterval: options.RetryInterval,
 		DrainTimeout: options.DrainTimeout, Logger: options.Logger, Replay: s.replay,
+		MaxLoadAttempts: options.MaxLoadAttempts, MaxConcurrentLoads: options.MaxConcurrentLoads, WarmUpRuns: cmp.Or(options.WarmUpRuns, 1),
 	})
 	s.metrics = newMetrics(s)
 	s.models.Store(&map[string]*model{})

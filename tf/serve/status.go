@@ -13,6 +13,9 @@ const (
 	Ended     State = "END"
 )
 
+// ErrLoadAbandoned is in the [VersionStatus] of a version that has used up [ServerOptions.MaxLoadAttempts].
+var ErrLoadAbandoned = lifecycle.ErrLoadAbandoned
+
 // VersionStatus describes one version of a model.
 type VersionStatus struct {
 	Version int64

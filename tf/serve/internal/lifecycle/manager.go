@@ -17,6 +17,7 @@ import (
 type Options struct {
 	PollInterval, SettleTime, RetryInterval, DrainTimeout time.Duration
 	Logger                                                *slog.Logger
+	MaxLoadAttempts, MaxConcurrentLoads, WarmUpRuns       int
 	// Replay runs a warm-up request on a version that takes no calls yet.
 	Replay func(context.Context, *Version, WarmUpRequest) error
 }
@@ -33,13 +34,19 @@ type Manager struct {
 	options Options
 	// tuningSlot admits one optimize.Load at a time, since each would spoil the other's timings.
 	tuningSlot chan struct{}
+	// loadSlots holds a value for each load in progress. It is nil if there is no limit.
+	loadSlots chan struct{}
 	// background counts the models' watchers and the versions that are draining.
 	background sync.WaitGroup
 }
 
 // NewManager returns a Manager with no models.
 func NewManager(options Options) *Manager {
-	return &Manager{options: options, tuningSlot: make(chan struct{}, 1)}
+	g := &Manager{options: options, tuningSlot: make(chan struct{}, 1)}
+	if options.MaxConcurrentLoads > 0 {
+		g.loadSlots = make(chan struct{}, options.MaxConcurrentLoads)
+	}
+	return g
 }
 
 // Wait returns when every model has been stopped, and its versions freed.

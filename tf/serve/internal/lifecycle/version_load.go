@@ -16,6 +16,14 @@ import (
 
 // load makes the version ready for calls. After an error, the caller must still free it.
 func (v *Version) load(ctx context.Context, manager *Manager, metrics Metrics) error {
+	if manager.loadSlots != nil {
+		select {
+		case manager.loadSlots <- struct{}{}:
+			defer func() { <-manager.loadSlots }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 	if err := v.inspect(); err != nil {
 		return err
 	}
@@ -49,7 +57,7 @@ func (v *Version) load(ctx context.Context, manager *Manager, metrics Metrics) e
 	if err := v.prepareSignatures(batching, metrics); err != nil {
 		return err
 	}
-	return v.warmUp(ctx, manager.options.Replay)
+	return v.warmUp(ctx, &manager.options)
 }
 
 // inspect keeps the signatures' definitions, and looks for the assets, which a model may not read until it is called.

@@ -78,11 +78,14 @@ func yieldRecords(reader *example.Reader, yield func(WarmUpRequest, error) bool)
 }
 
 // warmUp fails if any request does, so the requests are also the version's acceptance test.
-func (v *Version) warmUp(ctx context.Context, replay func(context.Context, *Version, WarmUpRequest) error) error {
+func (v *Version) warmUp(ctx context.Context, options *Options) error {
+	if options.WarmUpRuns <= 0 {
+		return nil
+	}
 	count := 0
 	for request, err := range WarmUpRequests(v.dir, v.config.Sample) {
-		if err == nil {
-			err = status.Wrapf(replay(ctx, v, request), "request %d", count)
+		for run := 0; run < options.WarmUpRuns && err == nil; run++ {
+			err = status.Wrapf(options.Replay(ctx, v, request), "request %d", count)
 		}
 		if err != nil {
 			return status.Wrapf(err, "warm up")

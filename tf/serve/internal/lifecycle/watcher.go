@@ -34,6 +34,7 @@ type candidate struct {
 	config      *Config
 	since       time.Time
 	failedAt    time.Time
+	attempts    int
 }
 
 // scan brings the loaded versions in line with the folder, as far as they load.
@@ -158,11 +159,11 @@ func (w *watcher) ensureLoaded(ctx context.Context, number int64) bool {
 	}
 	w.candidates[number] = seen
 	switch options := &w.manager.options; {
-	case ctx.Err() != nil:
+	case ctx.Err() != nil, options.isAbandoned(seen):
 	case !seen.failedAt.IsZero() && time.Since(seen.failedAt) < options.RetryInterval: // It is too soon to try again.
-	case len(w.loaded) > 0 && time.Since(seen.since) < options.SettleTime: // Its files may still be arriving.
+	case len(w.loaded) > 0 && seen.attempts == 0 && time.Since(seen.since) < options.SettleTime: // Its files may still be arriving.
 		w.unsettled = true
-	case !w.load(ctx, number, dir, fingerprint):
+	case !w.load(ctx, number, dir, seen):
 		seen.failedAt = time.Now()
 	}
 	return w.loaded[number] != nil
@@ -179,7 +180,9 @@ func (w *watcher) hasGone(v *Version) bool {
 }
 
 // load loads a version and routes calls to it, in place of any earlier load of that number.
-func (w *watcher) load(ctx context.Context, number int64, dir string, fingerprint fingerprint) (ok bool) {
+func (w *watcher) load(ctx context.Context, number int64, dir string, seen *candidate) (ok bool) {
+	seen.attempts++
+	fingerprint := seen.fingerprint
 	// If a reload fails, the earlier load goes on serving, so the version stays available.
 	began, old, failedState := time.Now(), w.loaded[number], Available
 	if old == nil {
@@ -203,10 +206,15 @@ func (w *watcher) load(ctx context.Context, number int64, dir string, fingerprin
 	w.metrics.RecordLoad(time.Since(began), err)
 	if err != nil {
 		v.free()
+		message := "cannot load; will try again"
+		if w.manager.options.isAbandoned(seen) {
+			message, err = "cannot load; will try again only if the files change", fmt.Errorf("%w; %w", err, ErrLoadAbandoned)
+		}
 		w.statuses.set(number, failedState, err)
-		v.log.Error("cannot load; will try again", "error", err)
+		v.log.Error(message, "error", err)
 		return false
 	}
+	delete(w.candidates, number)
 	w.loaded[number] = v
 	w.publish()
 	w.statuses.set(number, Available, nil)
