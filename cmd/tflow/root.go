@@ -31,6 +31,7 @@ func newRootCommand() *cobra.Command {
 		newProfileCommand(),
 		newBenchCommand(),
 		newServeCommand(),
+		newVersionCommand(),
 	)
 	addVersionFlag(root)
 	return root

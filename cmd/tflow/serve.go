@@ -3,39 +3,42 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/tflow-go/tflow/profiler"
 	"github.com/tflow-go/tflow/tf"
 	"github.com/tflow-go/tflow/tf/serve"
 )
 
 type serveFlags struct {
-	models   serveModelFlags
-	settings settingsFlags
-	listen   string
-	options  serve.ServerOptions
-	limits   serve.HandlerOptions
-	profiler bool
+	models        serveModelFlags
+	settings      settingsFlags
+	addresses     addressFlags
+	tls           tlsFlags
+	http          httpFlags
+	grpc          grpcFlags
+	tfServing     tfServingFlags
+	options       serve.ServerOptions
+	limits        serve.HandlerOptions
+	shutdownDelay time.Duration
+	showVersion   bool
+
+	// stopping is set by the signal to stop, and fails the readiness probes.
+	stopping atomic.Bool
 }
 
-func newServeCommand() *cobra.Command {
-	var f serveFlags
+func newServeCommand() *cobra.Command { return new(serveFlags).command() }
+
+func (f *serveFlags) command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve {--model NAME=BASE | --model-config-file FILE}",
-		Short: "Serve models over TensorFlow Serving's REST API",
+		Short: "Serve models over TensorFlow Serving's REST and gRPC APIs",
 		Long: `Serve the numbered versions in each BASE folder, and follow them as they change.
 
   /v1/models/NAME…                 TensorFlow Serving's REST API
@@ -43,10 +46,11 @@ func newServeCommand() *cobra.Command {
   /readyz, /healthz                200 once every model has a version; 200 always
   /debug/model                     profiles, with --profiler
 
-There is no TLS and no check of credentials. SIGTERM or Ctrl-C lets the requests
-in flight end. Flags also take underscores, as in --model_config_file.`,
+SIGTERM or Ctrl-C lets the requests in flight end. Flags also take underscores,
+and every flag of tensorflow_model_server is known: see docs/tf-serving.md.`,
 		Example: `  tflow serve --model ranker=/models/ranker
-  tflow serve --model-config-file models.config --batching-parameters-file batching.config --listen :8501`,
+  tflow serve --model-config-file models.config --listen :8501 --grpc-listen :8500
+  tflow serve --port=8500 --rest_api_port=8501 --model_name=ranker --model_base_path=/models/ranker`,
 		Args: cobra.NoArgs,
 		RunE: f.run,
 	}
@@ -55,36 +59,63 @@ in flight end. Flags also take underscores, as in --model_config_file.`,
 		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
 	})
 	f.models.register(cmd)
-	flags.StringVar(&f.listen, "listen", "127.0.0.1:8501", "listen on this `address`; :8501 is every interface")
+	f.addresses.register(flags)
+	f.tls.register(cmd)
+	f.http.register(flags)
+	f.grpc.register(flags)
 	flags.DurationVar(&f.options.PollInterval, "poll", time.Second, "look for new versions this often")
 	flags.DurationVar(&f.options.SettleTime, "settle", time.Second, "load a new version once its files have stayed the same for this long")
 	flags.DurationVar(&f.options.DrainTimeout, "drain-timeout", time.Minute, "wait this long for the requests of an old version, or at exit")
+	flags.DurationVar(&f.shutdownDelay, "shutdown-delay", 0, "after SIGTERM, fail /readyz but go on serving for this `duration`")
 	flags.DurationVar(&f.limits.Timeout, "timeout", 30*time.Second, "give a request this long to arrive and run")
 	flags.Int64Var(&f.limits.MaxBodyBytes, "max-body-bytes", 64<<20, "refuse a body of more `bytes` than this, as sent or once expanded")
 	flags.IntVar(&f.limits.MaxInFlight, "max-in-flight", 256, "refuse requests while this `many` are in flight")
-	flags.BoolVar(&f.profiler, "profiler", false, "serve profiles of the models at /debug/model")
+	flags.BoolVar(&f.showVersion, "version", false, "print the versions of tflow and TensorFlow, and exit")
 	f.settings.register(cmd)
+	f.tfServing.register(cmd)
 	return cmd
 }
 
-func (f *serveFlags) check() error {
-	if _, _, err := net.SplitHostPort(f.listen); err != nil {
-		return usageErrorf("--listen %q is not HOST:PORT, as in 127.0.0.1:8501", f.listen)
-	}
+// resolve checks the flags, and turns TensorFlow Serving's into ours.
+func (f *serveFlags) resolve(flags *pflag.FlagSet, log *slog.Logger) error {
 	if min(f.options.PollInterval, f.options.SettleTime, f.options.DrainTimeout, f.limits.Timeout) <= 0 || f.limits.MaxBodyBytes <= 0 || f.limits.MaxInFlight <= 0 {
 		return usageErrorf("--poll, --settle, --drain-timeout, --timeout, --max-body-bytes and --max-in-flight must be positive")
+	}
+	if f.shutdownDelay < 0 {
+		return usageErrorf("--shutdown-delay cannot be negative")
+	}
+	f.options.Logger = log
+	if err := f.tfServing.applyTo(f, flags, log); err != nil {
+		return err
+	}
+	if err := f.addresses.resolve(flags, f.tfServing.takesItsPlace, log); err != nil {
+		return err
+	}
+	if err := f.grpc.resolve(flags, &f.addresses, f.limits, log); err != nil {
+		return err
+	}
+	if err := f.tls.load(log); err != nil {
+		return err
+	}
+	if err := f.http.resolve(flags, &f.addresses, log); err != nil {
+		return err
 	}
 	return f.models.check()
 }
 
 func (f *serveFlags) run(cmd *cobra.Command, _ []string) error {
-	if err := f.check(); err != nil {
-		return err
+	if f.showVersion {
+		return printVersions(cmd, nil)
 	}
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-	f.options.Logger = log
+	if err := f.resolve(cmd.Flags(), log); err != nil {
+		return err
+	}
 	session, err := f.settings.apply(cmd)
 	if err != nil {
+		return err
+	}
+	if err := f.tfServing.session.applyGPUShare(log); err != nil {
 		return err
 	}
 	source, err := f.models.source(log, serve.ModelConfig{Session: session, MaxInFlight: f.limits.MaxInFlight})
@@ -104,11 +135,10 @@ func (f *serveFlags) run(cmd *cobra.Command, _ []string) error {
 	return server.Close()
 }
 
-var errDrainTimedOut = errors.New("requests were still in flight after --drain-timeout, and were cut off")
-
 // serve returns when ctx has ended and the requests have drained.
 func (f *serveFlags) serve(ctx context.Context, server *serve.Server, source *modelSource) error {
-	handler, err := f.handler(server)
+	log := f.options.Logger
+	api, monitoring, err := f.frontends(server, source)
 	if err != nil {
 		return err
 	}
@@ -116,74 +146,61 @@ func (f *serveFlags) serve(ctx context.Context, server *serve.Server, source *mo
 	if err := tf.Init(); err != nil {
 		return err
 	}
-	listener, err := net.Listen("tcp", f.listen)
-	if err != nil {
-		return fmt.Errorf("--listen: %w", err)
-	}
-	defer listener.Close()
+	ports := newOpenPorts(log)
+	defer ports.close()
 	if err := source.configure(server); err != nil {
 		return err
 	}
-	log := f.options.Logger
-	web := &http.Server{
-		Handler: handler, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-		ReadHeaderTimeout: f.limits.Timeout, IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
+	if err := ports.open(monitoring); err != nil {
+		return err
 	}
-	defer web.Close()
-	log.Info("listening", "address", listener.Addr().String())
 
 	var background sync.WaitGroup
 	defer background.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	background.Go(func() { source.follow(ctx, server) })
-	failed := make(chan error, 1)
-	go func() { failed <- web.Serve(listener) }()
+	if f.tfServing.takesItsPlace {
+		if err := awaitFirstLoads(ctx, server, log); err != nil || ctx.Err() != nil {
+			return err
+		}
+	}
+	if err := ports.open(api); err != nil {
+		return err
+	}
 	select {
-	case err := <-failed:
+	case err := <-ports.failed:
 		return err
 	case <-ctx.Done():
 	}
+	f.stopping.Store(true)
+	ports.announceStop()
+	if f.shutdownDelay > 0 {
+		log.Info("stopping after a delay", "delay", f.shutdownDelay)
+		time.Sleep(f.shutdownDelay)
+	}
 	log.Info("draining")
-	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), f.options.DrainTimeout)
-	defer cancel()
-	if err := web.Shutdown(drain); !errors.Is(err, context.DeadlineExceeded) {
-		return err
-	}
-	return errDrainTimedOut
+	return ports.drain(f.options.DrainTimeout)
 }
 
-// idleTimeout is longer than load balancers keep a connection, so that they close it first.
-const idleTimeout = 11 * time.Minute
-
-func (f *serveFlags) handler(server *serve.Server) (http.Handler, error) {
-	rest, err := server.Handler(f.limits)
+// frontends returns what answers the models' clients, and what answers at --metrics-listen.
+func (f *serveFlags) frontends(server *serve.Server, source *modelSource) (api, monitoring []frontend, err error) {
+	rest, metrics, err := f.handlers(server)
 	if err != nil {
-		return nil, usageErrorf("--max-body-bytes: %w", err)
+		return nil, nil, err
 	}
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(server.Collector(), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	mux := http.NewServeMux()
-	mux.Handle("/", rest)
-	mux.Handle("GET /monitoring/prometheus/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	mux.Handle("GET /healthz", probe(func() error { return nil }))
-	mux.Handle("GET /readyz", probe(server.Ready))
-	if f.profiler {
-		profiles, err := profiler.NewNamedHandler(server.Sessions, profiler.HandlerOptions{})
+	if addresses := f.addresses.grpcAddresses(); len(addresses) > 0 {
+		protocol, err := f.newGRPCServer(server, source)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		mux.Handle("/debug/model", profiles)
+		api = append(api, frontend{"listening for gRPC", addresses, protocol})
 	}
-	return mux, nil
-}
-
-func probe(check func() error) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		if err := check(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
+	if f.addresses.rest.text != "" {
+		api = append(api, frontend{"listening", []address{f.addresses.rest}, f.newHTTPServer(rest, f.tls.rest)})
 	}
+	if f.addresses.metrics.text != "" {
+		monitoring = append(monitoring, frontend{"listening for metrics", []address{f.addresses.metrics}, f.newHTTPServer(metrics, nil)})
+	}
+	return api, monitoring, nil
 }

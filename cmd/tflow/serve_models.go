@@ -23,6 +23,8 @@ type serveModelFlags struct {
 	batching          serveBatchingFlags
 	optimize          bool
 	budget            time.Duration
+	// named is the model of --model-name and --model-base-path, if it has a base path.
+	named servingconfig.Model
 }
 
 func (f *serveModelFlags) register(cmd *cobra.Command) {
@@ -38,8 +40,8 @@ func (f *serveModelFlags) register(cmd *cobra.Command) {
 
 func (f *serveModelFlags) check() error {
 	switch {
-	case len(f.models) == 0 && f.configFile == "":
-		return usageErrorf("no model given; use --model NAME=BASE or --model-config-file FILE")
+	case len(f.models) == 0 && f.configFile == "" && f.named.BasePath == "":
+		return usageErrorf("no model given; use --model NAME=BASE, --model_base_path BASE or --model-config-file FILE")
 	case f.configPollSeconds > 0 && f.configFile == "":
 		return usageErrorf("--model-config-file-poll-wait-seconds needs --model-config-file")
 	}
@@ -93,6 +95,9 @@ func (s *modelSource) configure(server *serve.Server) error {
 	for _, model := range s.flags.models {
 		name, base, _ := strings.Cut(model, "=")
 		listed = append(listed, servingconfig.Model{Name: name, BasePath: base})
+	}
+	if s.flags.named.BasePath != "" {
+		listed = append(listed, s.flags.named)
 	}
 	configs := make([]serve.ModelConfig, len(listed))
 	for i, model := range listed {

@@ -33,14 +33,21 @@ type serveProcess struct {
 	logFile, url string
 }
 
-// startServe runs the calling test again, in which this call becomes the command.
+// startServe starts tflow serve, and waits until it listens.
 func startServe(t *testing.T, args func() []string) *serveProcess {
+	p := startCommand(t, func() []string { return append([]string{"tflow", "serve", "--listen", "127.0.0.1:0"}, args()...) })
+	p.url = "http://" + p.awaitLog(`msg=listening address=(\S+)`)[1]
+	return p
+}
+
+// startCommand runs the calling test again, in which this call becomes the command, with argv as its os.Args.
+func startCommand(t *testing.T, argv func() []string) *serveProcess {
 	if given := os.Getenv(serveArgsVariable); given != "" {
 		os.Args = strings.Split(given, "\n")
 		main()
 	}
 	t.Parallel()
-	line := append([]string{"tflow", "serve", "--listen", "127.0.0.1:0"}, args()...)
+	line := argv()
 	ctx, kill := context.WithTimeout(t.Context(), 2*time.Minute)
 	p := &serveProcess{t: t, logFile: filepath.Join(t.TempDir(), "log")}
 	p.Cmd = harness.Self(ctx, []string{serveArgsVariable + "=" + strings.Join(line, "\n")}, "-test.run=^"+t.Name()+"$")
@@ -53,7 +60,6 @@ func startServe(t *testing.T, args func() []string) *serveProcess {
 		kill()
 		_ = p.Wait()
 	})
-	p.url = "http://" + p.awaitLog(`msg=listening address=(\S+)`)[1]
 	return p
 }
 
@@ -184,7 +190,7 @@ func TestServeRefusesMistakes(t *testing.T) {
 		{"--model m", exitUsage, "NAME=BASE"},
 		{"--model m=x --listen 8501", exitUsage, "HOST:PORT"},
 		{"--model m=x --poll 0", exitUsage, "must be positive"},
-		{"--model m=x --port 8500", exitUsage, "unknown flag"},
+		{"--model m=x --prot 8500", exitUsage, "unknown flag"},
 		{"--model m=x --max-body-bytes 9999999999", exitUsage, "1 GiB"},
 		{"--model m=x --model m=y", exitFailure, "given twice"},
 		{"--model-config-file " + missing, exitFailure, "no such file"},

@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/tflow-go/tflow/tf"
 )
 
 // release is set by scripts/release, through the linker.
@@ -24,6 +26,34 @@ func version() string {
 
 // addVersionFlag adds --version. Left to itself, cobra would also claim -v.
 func addVersionFlag(root *cobra.Command) {
-	root.Version = fmt.Sprintf("%s %s %s/%s", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	root.Flags().Bool("version", false, "print tflow's version; doctor prints TensorFlow's")
+	root.Version = buildDescription()
+	root.Flags().Bool("version", false, "print tflow's version; the version command also prints TensorFlow's")
+}
+
+func buildDescription() string {
+	return fmt.Sprintf("%s %s %s/%s", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
+func newVersionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the versions of tflow and of the TensorFlow runtime",
+		Args:  cobra.NoArgs,
+		RunE:  printVersions,
+	}
+}
+
+// printVersions succeeds without a runtime too, since tflow's own version is still worth knowing.
+func printVersions(cmd *cobra.Command, _ []string) error {
+	if err := new(settingsFlags).applyLogLevel(); err != nil {
+		return err
+	}
+	out := cmd.OutOrStdout()
+	fmt.Fprintln(out, "tflow version", buildDescription())
+	if library := tf.Version(); library != "" {
+		fmt.Fprintln(out, "TensorFlow Library:", library)
+	} else {
+		fmt.Fprintln(out, "TensorFlow Library: none could be opened; tflow doctor says why")
+	}
+	return nil
 }

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/tflow-go/tflow/tf"
 )
 
 func TestVersion(t *testing.T) {
@@ -14,4 +16,8 @@ func TestVersion(t *testing.T) {
 	t.Cleanup(func() { release = "" })
 	want := "tflow version v1.2.3 " + runtime.Version() + " " + runtime.GOOS + "/" + runtime.GOARCH + "\n"
 	assert.Equal(t, result{stdout: want}, tflow(t, "--version"))
+
+	want += "TensorFlow Library: " + tf.Version() + "\n"
+	assert.Equal(t, result{stdout: want}, tflow(t, "version"))
+	assert.Equal(t, result{stdout: want}, tflow(t, "serve", "--version"))
 }
