@@ -22,8 +22,11 @@ RUN XDG_CACHE_HOME=/cache tflow install --source pip $INSTALL_FLAGS && \
 FROM debian:bookworm-slim
 COPY --from=runtime /opt/tensorflow /opt/tensorflow
 COPY --from=build /opt/tflow /opt/tflow
-ENV PATH=/opt/tflow/bin:$PATH TFLOW_LIBRARY=/opt/tensorflow
+# TensorFlow Serving's manifests name these two paths as their command.
+COPY scripts/image-entrypoint /usr/bin/tf_serving_entrypoint.sh
+RUN ln -s /opt/tflow/bin/tflow /usr/bin/tensorflow_model_server && \
+    chmod 755 /usr/bin/tf_serving_entrypoint.sh && mkdir /models
+ENV PATH=/opt/tflow/bin:$PATH TFLOW_LIBRARY=/opt/tensorflow MODEL_BASE_PATH=/models MODEL_NAME=model
 USER 65534:65534
-EXPOSE 8501
-ENTRYPOINT ["tflow", "serve", "--listen", ":8501"]
-CMD ["--model", "model=/models/model"]
+EXPOSE 8500 8501
+ENTRYPOINT ["/usr/bin/tf_serving_entrypoint.sh"]

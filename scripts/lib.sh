@@ -104,13 +104,15 @@ use_python() {
   export TFLOW_TEST_PYTHON
 }
 
-install_serving_api() {
+# install_packages REQUIREMENTS DIR installs packages for the tests' Python, without their dependencies.
+install_packages() {
   local pip=("$TFLOW_TEST_PYTHON" -m pip)
   "${pip[@]}" --version &>/dev/null || pip=("$(find_python)" -m pip --python "$TFLOW_TEST_PYTHON")
-  say "Installing scripts/requirements-serving.txt into $1"
-  "${pip[@]}" install --quiet --disable-pip-version-check --no-compile --no-deps --target "$1" \
-    --requirement scripts/requirements-serving.txt
+  say "Installing $1 into $2"
+  "${pip[@]}" install --quiet --disable-pip-version-check --no-compile --no-deps --target "$2" --requirement "$1"
 }
+
+install_serving_api() { install_packages scripts/requirements-serving.txt "$1"; }
 
 # use_serving_api is use_python, and also puts TensorFlow Serving's Python package on PYTHONPATH.
 use_serving_api() {
@@ -119,6 +121,16 @@ use_serving_api() {
   packages=$cache/serving-$(digest scripts/requirements-serving.txt <("$TFLOW_TEST_PYTHON" --version))
   once "$packages" install_serving_api
   export PYTHONPATH=$packages${PYTHONPATH:+:$PYTHONPATH}
+}
+
+install_schemas() { install_packages scripts/requirements-schemas.txt "$1"; }
+
+# use_schemas is use_python, and exports TFLOW_TEST_SCHEMAS: a folder of the packages with the schemas of Kubernetes and KServe.
+use_schemas() {
+  use_python
+  export TFLOW_TEST_SCHEMAS
+  TFLOW_TEST_SCHEMAS=$cache/schemas-$(digest scripts/requirements-schemas.txt <("$TFLOW_TEST_PYTHON" --version))
+  once "$TFLOW_TEST_SCHEMAS" install_schemas
 }
 
 # unpack_chromium DIR unpacks Debian's headless Chromium, with the libraries that the machine lacks.
