@@ -30,6 +30,7 @@ func Decode(text []byte, lookup func(signatureName string) (tf.Signature, error)
 
 // DecodeLenient is Decode that passes over the unknown keys that TensorFlow
 // Serving does: those of the request itself, and those of its "inputs".
+// As there, a number that is too large for float32 becomes an infinity.
 func DecodeLenient(text []byte, lookup func(signatureName string) (tf.Signature, error)) (*Request, error) {
 	return decode(text, lookup, true)
 }
@@ -39,7 +40,7 @@ func decode(text []byte, lookup func(string) (tf.Signature, error), lenient bool
 	if err != nil {
 		return nil, fmt.Errorf("tensorjson: decode: %w", err)
 	}
-	d := requestDecoder{scanner: scanner{text: text}, lookup: lookup, lenient: lenient}
+	d := requestDecoder{scanner: scanner{text: text, lenient: lenient}, lookup: lookup}
 	if err := d.read(); d.lookupErr != nil {
 		return nil, d.lookupErr
 	} else if err != nil {
@@ -119,7 +120,6 @@ type requestDecoder struct {
 	scanner
 	lookup    func(string) (tf.Signature, error)
 	lookupErr error
-	lenient   bool
 	request   Request
 	names     []string // of the signature's inputs, sorted
 	inputs    []input  // in the order of names
@@ -149,7 +149,8 @@ func (d *requestDecoder) read() error {
 		hasData, d.request.Rows = true, requestKeys[i] == "instances"
 		if !named && d.nameMayFollow() {
 			postponed = d.pos
-			return d.skip(0)
+			const envelope = 4 // levels of a request around and inside a tensor's lists
+			return d.skip(MaxRank + envelope)
 		}
 		return d.readData()
 	})

@@ -159,13 +159,16 @@ func (s *scanner) bytes() (value string, err error) {
 	return value, err
 }
 
-// base64 reads a string in either alphabet, padded or not.
+// base64 reads a string in either alphabet, padded or not. It passes over white space.
 func (s *scanner) base64() (string, error) {
 	s.peek()
 	start := s.pos
 	text, err := s.string()
 	if err != nil {
 		return "", err
+	}
+	if strings.ContainsAny(text, " \t\v\f") { // The decoder itself passes over line ends.
+		text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || '\t' <= r && r <= '\r' }), "")
 	}
 	encoding := base64.RawStdEncoding
 	if strings.Contains(text, "-") || strings.Contains(text, "_") {

@@ -148,6 +148,9 @@ func (s *scanner) appendReal(raw []byte, kind *element.Type) ([]byte, error) {
 		if fits = ok && !math.IsInf(float64(float32(value)), 0); fits {
 			return binary.LittleEndian.AppendUint32(raw, math.Float32bits(float32(value))), nil
 		}
+		if wide, ok := n.float(64); ok && s.lenient {
+			raw, fits = kind.AppendFloat(raw, math.Copysign(math.Inf(1), wide))
+		}
 	case kind.Class == element.Float:
 		if value, ok := n.float(64); ok {
 			raw, fits = kind.AppendFloat(raw, value)
@@ -168,11 +171,11 @@ func (s *scanner) appendReal(raw []byte, kind *element.Type) ([]byte, error) {
 // libraries cannot write them bare.
 func (s *scanner) nonFinite() (float64, bool) {
 	switch {
-	case s.acceptWord("NaN"), s.acceptWord(`"NaN"`):
+	case s.acceptWord("NaN"), s.acceptWord(`"NaN"`), s.acceptWord("-NaN"):
 		return math.NaN(), true
-	case s.acceptWord("Infinity"), s.acceptWord(`"Infinity"`):
+	case s.acceptWord("Infinity"), s.acceptWord(`"Infinity"`), s.acceptWord("Inf"):
 		return math.Inf(1), true
-	case s.acceptWord("-Infinity"), s.acceptWord(`"-Infinity"`):
+	case s.acceptWord("-Infinity"), s.acceptWord(`"-Infinity"`), s.acceptWord("-Inf"):
 		return math.Inf(-1), true
 	}
 	return 0, false

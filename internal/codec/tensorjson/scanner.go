@@ -15,6 +15,8 @@ import (
 type scanner struct {
 	text []byte
 	pos  int
+	// lenient is set by [DecodeLenient].
+	lenient bool
 }
 
 // peek skips white space and returns the next byte, or 0 at the end.
@@ -157,7 +159,7 @@ func (s *scanner) object(noun string, keys []string, skipUnknown bool, member fu
 		i, known := slices.BinarySearch(keys, key)
 		switch {
 		case !known && skipUnknown:
-			return s.skip(0)
+			return s.skip(MaxBytes)
 		case !known:
 			s.pos = start
 			return fmt.Errorf("unknown %s %.100q; the valid ones are %q", noun, key, keys)
@@ -189,18 +191,59 @@ func (s *scanner) firstKey() string {
 	return key
 }
 
-// skip passes over a value of any kind.
-func (s *scanner) skip(depth int) error {
-	const envelope = 4 // levels of a request around and inside a tensor's lists
-	if depth > MaxRank+envelope {
-		return errTooDeep
+// skip passes over a value of any kind. It does not recurse, so deepest may be as large as the text.
+func (s *scanner) skip(deepest int) error {
+	var closers []byte // of the lists and objects that are open
+	for {
+		if len(closers) > deepest {
+			return errTooDeep
+		}
+		if len(closers) > 0 && closers[len(closers)-1] == '}' {
+			if _, err := s.string(); err != nil {
+				return err
+			}
+			if !s.accept(':') {
+				return s.expected("a colon")
+			}
+		}
+		if closer := closerOf(s.peek()); closer != 0 {
+			s.pos++
+			if !s.accept(closer) {
+				closers = append(closers, closer)
+				continue
+			}
+		} else if err := s.skipScalar(); err != nil {
+			return err
+		}
+		for len(closers) > 0 {
+			more, err := s.more(closers[len(closers)-1])
+			if err != nil {
+				return err
+			}
+			if more {
+				break
+			}
+			closers = closers[:len(closers)-1]
+		}
+		if len(closers) == 0 {
+			return nil
+		}
 	}
-	switch s.peek() {
+}
+
+// closerOf returns the bracket that matches c, or 0 if c opens nothing.
+func closerOf(c byte) byte {
+	switch c {
 	case '[':
-		return s.list(func() error { return s.skip(depth + 1) })
+		return ']'
 	case '{':
-		return s.members(func(string, int) error { return s.skip(depth + 1) })
-	case '"':
+		return '}'
+	}
+	return 0
+}
+
+func (s *scanner) skipScalar() error {
+	if s.peek() == '"' {
 		_, err := s.string()
 		return err
 	}

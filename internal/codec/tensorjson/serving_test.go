@@ -24,7 +24,7 @@ func TestLenientDecodingPassesOverWhatServingDoes(t *testing.T) {
 	_, err = DecodeLenient([]byte(`{"instances": [{"trace": "x", "x": [1]}]}`), lookup)
 	require.ErrorContains(t, err, `unknown input "trace"`)
 	_, err = DecodeLenient([]byte(`{"id": `+strings.Repeat("[", 1e6)), lookup)
-	require.ErrorIs(t, err, errTooDeep)
+	require.ErrorContains(t, err, "the text ends")
 }
 
 func TestPredictReplies(t *testing.T) {
