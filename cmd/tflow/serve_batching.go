@@ -64,6 +64,7 @@ func (f *serveBatchingFlags) apply(log *slog.Logger, config *serve.ModelConfig) 
 	options := serve.BatchOptions{Workers: read.Workers, AssumeIndependentRows: f.assumeIndependent}
 	if !f.perModel {
 		options.MaxBatchSize, options.MaxWait, options.AllowedSizes, options.MaxQueue = read.MaxBatchSize, read.MaxWait, read.AllowedSizes, read.MaxQueue
+		options.SplitLargeCalls, options.PadVariableLength = read.SplitLargeCalls, read.PadVariableLength
 	}
 	config.Batching, config.BatchingPerVersion, config.BatchingNeedsFile = &options, f.perModel, f.perModel
 	return nil

@@ -5,8 +5,8 @@ import "time"
 // BatchOptions tune a [Batcher]. The zero value suits most models. Sizes count
 // rows, the first dimension of the inputs.
 type BatchOptions struct {
-	// MaxBatchSize is the most rows in a batch. A larger call runs by itself.
-	// Zero means the last of AllowedSizes, or else 128.
+	// MaxBatchSize is the most rows in a batch. A larger call runs by itself,
+	// unless SplitLargeCalls is set. Zero means the last of AllowedSizes, or else 128.
 	MaxBatchSize int
 	// MaxWait is how long a batch may wait to fill while a worker is free. With
 	// zero, calls are merged only if they must wait anyway. A call that overlaps
@@ -17,7 +17,9 @@ type BatchOptions struct {
 	// bounds the shapes that XLA compiles.
 	AllowedSizes []int
 	// MaxQueue is the most rows that may wait. A call beyond that fails at once
-	// with [ErrOverloaded]. Zero means ten full batches.
+	// with [ErrOverloaded]. No call counts as more than a tenth of it, or as more
+	// than a batch if that is larger. Zero means ten full batches, or 10,000 rows
+	// if the size of a batch is left to its default too.
 	MaxQueue int
 	// Workers is how many batches may run at once, or calls if the signature is not merged.
 	// A call that fits no batch is bounded by MaxQueue alone. Zero means GOMAXPROCS.
@@ -26,9 +28,17 @@ type BatchOptions struct {
 	// with no trial. If the model does mix rows, callers get wrong answers and
 	// may see each other's data.
 	AssumeIndependentRows bool
+	// SplitLargeCalls runs a call of more than MaxBatchSize rows as several batches.
+	// It runs whole as long as calls are not merged, or are on trial.
+	SplitLargeCalls bool
+	// PadVariableLength lets calls share a batch although they differ in dimensions
+	// after the first that the signature leaves open. Each input is padded to the largest
+	// of its batch with its own first element, as in TensorFlow Serving. This changes
+	// answers unless the model ignores the padding, and outputs are not trimmed.
+	PadVariableLength bool
 }
 
-// setsSizesOrWait reports whether any size or the wait is set.
+// setsSizesOrWait reports whether any size, the wait, splitting or padding is set.
 func (o *BatchOptions) setsSizesOrWait() bool {
-	return o.MaxBatchSize != 0 || o.MaxWait != 0 || len(o.AllowedSizes) > 0 || o.MaxQueue != 0
+	return o.MaxBatchSize != 0 || o.MaxWait != 0 || len(o.AllowedSizes) > 0 || o.MaxQueue != 0 || o.SplitLargeCalls || o.PadVariableLength
 }

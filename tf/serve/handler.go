@@ -73,8 +73,6 @@ func (b restBackend) Invoke(r *http.Request, target rest.Target) (rest.Invocatio
 	return restInvocation{in}, nil
 }
 
-func (b restBackend) CountBadRoute(err error) { b.server.metrics.countUnknown(err) }
-
 // A restInvocation gives metadata and status in types that package rest can name.
 type restInvocation struct{ *Invocation }
 

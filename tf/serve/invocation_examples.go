@@ -55,6 +55,7 @@ func (in *Invocation) runExamples(method lifecycle.Method, shared []byte, exampl
 		return nil, err
 	}
 	defer inputs.Close()
+	in.model.metrics.recordExamples(len(examples))
 	return in.run(inputs, in.endpoint.outputNames())
 }
 

@@ -224,7 +224,12 @@ func (in *Invocation) run(inputs tf.Tensors, outputs []string) (tf.Tensors, erro
 	if err := in.needSignature(); err != nil {
 		return nil, err
 	}
-	return in.callSignature(inputs, lifecycle.CallOptions{Outputs: outputs, LooseShapes: in.transport.options.LooseShapes, WarmUp: in.isWarmUp})
+	began := now()
+	results, err := in.callSignature(inputs, lifecycle.CallOptions{Outputs: outputs, LooseShapes: in.transport.options.LooseShapes, WarmUp: in.isWarmUp})
+	if err == nil && !in.isWarmUp {
+		in.model.metrics.recordRun(in.request.Kind, now()-began)
+	}
+	return results, err
 }
 
 // Finish gives the request's outcome to the metrics and the interceptor, and lets
@@ -251,7 +256,7 @@ func (in *Invocation) Finish(err error) {
 	case in.model == nil:
 		s.metrics.countUnknown(err)
 	case in.request.Kind.runsModel():
-		in.model.metrics.recordRequest(in.request.Kind, in.request.Transport, in.began, err)
+		in.model.metrics.recordRequest(in.request.Kind, in.request.Transport, in.version, now()-in.began, err)
 	}
 	if in.interceptor != nil {
 		in.interceptor.End(in.callerCtx, in.request, err)

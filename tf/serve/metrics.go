@@ -2,7 +2,6 @@ package serve
 
 import (
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/tflow-go/tflow/config"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/tf"
+	"github.com/tflow-go/tflow/tf/serve/internal/lifecycle"
 )
 
 // now reads the monotonic clock alone, at half the cost of time.Now.
@@ -35,6 +35,7 @@ type metrics struct {
 	requests, loads, mismatches  *prometheus.CounterVec
 	latency, batchRows, loadTime *prometheus.HistogramVec
 	samples                      *prometheus.CounterVec
+	stages                       *stageMetrics
 }
 
 func newMetrics(s *Server) *metrics {
@@ -46,6 +47,7 @@ func newMetrics(s *Server) *metrics {
 	}
 	return &metrics{
 		server:   s,
+		stages:   newStageMetrics(),
 		requests: counter(":tensorflow:serving:request_count", "Requests that have ended, by status code."),
 		latency: histogram(":tensorflow:serving:request_latency", "Time of successful requests, in microseconds.",
 			prometheus.ExponentialBuckets(10, 1.8, 33), "API", "entrypoint"),
@@ -80,6 +82,9 @@ func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, vector := range m.vectors() {
 		vector.Describe(out)
 	}
+	for _, collector := range append(m.stages.collectors(), newVersionHistogram()) {
+		collector.Describe(out)
+	}
 	for _, gauge := range []*prometheus.Desc{availableGauge, inFlightGauge, queuedGauge, batchStateGauge, tensorBytesGauge, objectsGauge, deviceGauge, devicePeakGauge} {
 		out <- gauge
 	}
@@ -88,6 +93,9 @@ func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	for _, vector := range m.vectors() {
 		vector.Collect(out)
+	}
+	for _, collector := range m.stages.collectors() {
+		collector.Collect(out)
 	}
 	gauge := func(desc *prometheus.Desc, value int64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
@@ -98,6 +106,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		var inFlight, queued int64
 		for number, v := range model.Available() {
 			gauge(availableGauge, 1, name, strconv.FormatInt(number, 10))
+			v.Metrics.(*versionMetrics).seconds.Collect(out)
 			inFlight += v.InFlight()
 			for signatureName, s := range v.Signatures {
 				if s.Batcher != nil {
@@ -133,6 +142,7 @@ func (m *metrics) forget(model string) {
 	for _, vector := range m.vectors() {
 		vector.DeletePartialMatch(prometheus.Labels{modelLabel: model})
 	}
+	m.stages.forget(model)
 }
 
 // modelMetrics spares a successful request any look-up by labels.
@@ -144,6 +154,8 @@ type modelMetrics struct {
 	batchRows  prometheus.Observer
 	// latencies holds a prometheus.Observer for each latencyKey that has been seen.
 	latencies sync.Map
+	// runLatencies holds a prometheus.Observer for each RequestKind that has been seen.
+	runLatencies sync.Map
 }
 
 type latencyKey struct {
@@ -159,13 +171,16 @@ func (m *metrics) forModel(name string) *modelMetrics {
 	}
 }
 
-func (m *modelMetrics) recordRequest(kind RequestKind, transport string, began time.Duration, err error) {
+func (m *modelMetrics) recordRequest(kind RequestKind, transport string, version *lifecycle.Version, took time.Duration, err error) {
+	if version != nil {
+		version.Metrics.RecordRequest(took, err)
+	}
 	if err != nil {
 		m.all.requests.WithLabelValues(m.name, status.CodeOf(err).String()).Inc()
 		return
 	}
 	m.succeeded.Inc()
-	m.latency(latencyKey{kind, transport}).Observe(float64(now()-began) / float64(time.Microsecond))
+	m.latency(latencyKey{kind, transport}).Observe(microseconds(took))
 }
 
 func (m *modelMetrics) latency(key latencyKey) prometheus.Observer {
@@ -175,7 +190,7 @@ func (m *modelMetrics) latency(key latencyKey) prometheus.Observer {
 	// TensorFlow Serving spells its APIs with a capital, except over REST.
 	api := string(key.kind)
 	if key.transport != restTransportName {
-		api = strings.ToUpper(api[:1]) + api[1:]
+		api = apiName(key.kind)
 	}
 	observer := m.all.latency.WithLabelValues(m.name, api, key.transport)
 	m.latencies.Store(key, observer)

@@ -90,3 +90,40 @@ func TestDeviceMemory(t *testing.T) {
 	assert.Regexp(t, `\ntflow_device_memory_bytes\{device=".*GPU:0"\} [1-9]`, page)
 	assert.Regexp(t, `\ntflow_device_memory_peak_bytes\{device=".*GPU:0"\} [1-9]`, page)
 }
+
+func TestMetricsOfStagesAndVersions(t *testing.T) {
+	s := newTestServer(t)
+	s.publish(1)
+	s.write(1, warmUpFile, pythonWarmUp(t))
+	s.serve(ModelConfig{Batching: &BatchOptions{AllowedSizes: []int{4}, AssumeIndependentRows: true}})
+	h := s.handler(HandlerOptions{})
+	post(h, "m:predict", `{"inputs": [1]}`)
+	post(h, "m:predict", `{"inputs": [1, 2, 3, 4, 5]}`)
+	post(h, "m:regress", `{"signature_name": "regress", "examples": [{"x": 1.0}, {"x": 2.0}]}`)
+	post(h, "m:predict", `{`)
+
+	page, warmUp := scrape(t, s.Server), `{model_path="`+s.path(1)+`",status="OK"}`
+	for _, line := range []string{
+		`:runtime_latency_count{API="Predict",model_name="m",runtime="TF1"} 2`,
+		`:runtime_latency_count{API="Regress",model_name="m",runtime="TF1"} 1`,
+		`:request_example_counts_sum{model="m"} 2`,
+		`:request_example_count_total{model="m"} 2`,
+		`:model_warmup_latency_count` + warmUp + ` 1`,
+		`:model_warmup_records_read` + warmUp + ` 5`,
+		`:batching_session:queuing_latency_count{thread_pool_name=""} 3`,
+		`:batching_session:wrapped_run_count 3`,
+		`:batching_session:processed_batch_size_sum 13`,
+		`:batching_session:padding_size_sum{execution_batch_size="4"} 5`,
+		`tflow_serve_request_seconds_count{model_name="m",status="OK",version="1"} 3`,
+		`tflow_serve_request_seconds_count{model_name="m",status="INVALID_ARGUMENT",version="1"} 1`,
+	} {
+		assert.Contains(t, page, line+"\n")
+	}
+	assert.NotContains(t, page, `execution_batch_size="5"`)
+
+	s.publish(2)
+	s.expect(2)
+	assert.NotContains(t, scrape(t, s.Server), `version="1"`)
+	require.NoError(t, s.Configure())
+	assert.NotRegexp(t, `model(_name|_path)?=`, scrape(t, s.Server))
+}

@@ -126,7 +126,7 @@ func (c *ModelConfig) check() error {
 	case c.BatchingNeedsFile && !c.BatchingPerVersion:
 		return errs.Invalidf("BatchingNeedsFile needs BatchingPerVersion")
 	case c.BatchingNeedsFile && c.Batching.setsSizesOrWait():
-		return errs.Invalidf("with BatchingNeedsFile, each version's file gives the sizes and the wait, so Batching cannot")
+		return errs.Invalidf("with BatchingNeedsFile, each version's file gives the sizes and the wait, and turns on splitting and padding, so Batching cannot")
 	case len(c.OptimizeOptions) > 0 && !c.Optimize:
 		return errs.Invalidf("OptimizeOptions need Optimize")
 	}

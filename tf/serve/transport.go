@@ -23,8 +23,9 @@ type TransportOptions struct {
 	// With a Timeout, cancelling the context does not end a call that has begun: TensorFlow
 	// would go on running it, so it must go on counting against the limits.
 	Timeout time.Duration
-	// LooseShapes accepts the shapes that TensorFlow Serving's own examples send: a first dimension
-	// of 1 takes any size, and trailing dimensions of 1 may be left out. Such calls are not batched.
+	// LooseShapes accepts shapes that TensorFlow Serving's clients send, although the signature declares
+	// others. A first dimension of 1 takes any size, trailing dimensions of 1 may be left out, and
+	// one element serves for a scalar. A signature whose ops all check their shapes takes any.
 	LooseShapes bool
 }
 

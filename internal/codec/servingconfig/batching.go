@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/encoding/prototext"
@@ -26,6 +27,8 @@ type Batching struct {
 	AllowedSizes []int
 	MaxQueue     int
 	Workers      int
+
+	SplitLargeCalls, PadVariableLength bool
 }
 
 // ReadBatching reads a BatchingParameters.
@@ -46,13 +49,20 @@ func parseBatching(text []byte) (Batching, []string, error) {
 		}
 		return int(value)
 	}
+	// Files give huge values to mean that there is no limit.
+	for _, field := range []*wrapperspb.Int64Value{file.GetBatchTimeoutMicros(), file.GetMaxEnqueuedBatches()} {
+		if field.GetValue() > math.MaxInt32 {
+			field.Value = math.MaxInt32
+		}
+	}
 	b := Batching{
 		MaxBatchSize: cmp.Or(number("max_batch_size", file.GetMaxBatchSize(), 1), defaultBatchSize),
 		MaxWait:      time.Duration(number("batch_timeout_micros", file.GetBatchTimeoutMicros(), 0)) * time.Microsecond,
 		Workers:      number("num_batch_threads", file.GetNumBatchThreads(), 1),
 	}
 	splits := file.GetEnableLargeBatchSplitting().GetValue()
-	limit := "max_batch_size"
+	b.SplitLargeCalls, b.PadVariableLength = splits, file.GetPadVariableLengthInputs()
+	limit, largestRequest := "max_batch_size", b.MaxBatchSize
 	if size := number("max_execution_batch_size", file.GetMaxExecutionBatchSize(), 1); splits && size > 0 {
 		b.MaxBatchSize, limit = size, "max_execution_batch_size"
 	}
@@ -62,6 +72,13 @@ func parseBatching(text []byte) (Batching, []string, error) {
 	for _, value := range file.GetAllowedBatchSizes() {
 		size := int(value)
 		b.AllowedSizes, rising, largest = append(b.AllowedSizes, size), rising && size > largest, size
+	}
+	if rising && largest == largestRequest && largest > b.MaxBatchSize {
+		// TensorFlow Serving wants the sizes to end at max_batch_size, though a batch
+		// never needs more than the first of them that holds max_execution_batch_size rows.
+		last, _ := slices.BinarySearch(b.AllowedSizes, b.MaxBatchSize)
+		largest = b.AllowedSizes[last]
+		b.AllowedSizes, b.MaxBatchSize, b.MaxQueue = b.AllowedSizes[:last+1], largest, max(b.MaxQueue, largest)
 	}
 	if b.AllowedSizes != nil && (!rising || largest != b.MaxBatchSize) {
 		err = cmp.Or(err, fmt.Errorf("allowed_batch_sizes are %v, and must be positive and rise to %s, %d", b.AllowedSizes, limit, b.MaxBatchSize))
@@ -79,8 +96,6 @@ func parseBatching(text []byte) (Batching, []string, error) {
 	warnIf(proto.Size(&file) == 0, "nothing is set in the file, so TensorFlow Serving's defaults apply")
 	warnIf(file.GetNumBatchThreads() != nil, "num_batch_threads applies to each signature, not to a pool that all models share")
 	warnIf(file.GetThreadPoolName() != nil, "thread_pool_name has no effect: batches run on goroutines")
-	warnIf(file.GetPadVariableLengthInputs(), "pad_variable_length_inputs has no effect: requests of different shapes go in different batches")
-	warnIf(splits, "enable_large_batch_splitting splits nothing: a request larger than a batch runs by itself, whole")
 	warnIf(!splits && file.GetMaxExecutionBatchSize() != nil, "max_execution_batch_size has no effect without enable_large_batch_splitting")
 	return b, warnings, nil
 }

@@ -98,13 +98,22 @@ func TestBatchingParameters(t *testing.T) {
 		{batchingText, Batching{MaxBatchSize: 64, MaxWait: 1500 * time.Microsecond, AllowedSizes: []int{8, 64}, MaxQueue: 192}, nil},
 		{
 			`num_batch_threads { value: 3 } thread_pool_name { value: "p" } pad_variable_length_inputs: true max_execution_batch_size { value: 4 }`,
-			Batching{MaxBatchSize: 1000, MaxQueue: 10000, Workers: 3},
-			[]string{"num_batch_threads", "thread_pool_name", "pad_variable_length_inputs", "max_execution_batch_size"},
+			Batching{MaxBatchSize: 1000, MaxQueue: 10000, Workers: 3, PadVariableLength: true},
+			[]string{"num_batch_threads", "thread_pool_name", "max_execution_batch_size"},
 		},
 		{
 			`enable_large_batch_splitting { value: true } max_execution_batch_size { value: 4 } allowed_batch_sizes: [2, 4]`,
-			Batching{MaxBatchSize: 4, MaxQueue: 40, AllowedSizes: []int{2, 4}}, []string{"enable_large_batch_splitting"},
+			Batching{MaxBatchSize: 4, MaxQueue: 40, AllowedSizes: []int{2, 4}, SplitLargeCalls: true}, nil,
 		},
+		{
+			`enable_large_batch_splitting { value: true } max_batch_size { value: 32 } max_execution_batch_size { value: 8 } allowed_batch_sizes: [4, 8, 32]`,
+			Batching{MaxBatchSize: 8, MaxQueue: 80, AllowedSizes: []int{4, 8}, SplitLargeCalls: true}, nil,
+		},
+		{
+			`enable_large_batch_splitting { value: true } max_batch_size { value: 32 } max_execution_batch_size { value: 6 } allowed_batch_sizes: [4, 8, 32]`,
+			Batching{MaxBatchSize: 8, MaxQueue: 60, AllowedSizes: []int{4, 8}, SplitLargeCalls: true}, nil,
+		},
+		{`max_batch_size { value: 1 } max_enqueued_batches { value: 10000000000 }`, Batching{MaxBatchSize: 1, MaxQueue: 1<<31 - 1}, nil},
 	} {
 		got, warnings, err := ReadBatching(write(t, c.text))
 		require.NoError(t, err)

@@ -4,7 +4,8 @@
 // A call joins a batch in the queue (queue.go). A worker concatenates the
 // batch's inputs (layout.go), runs the model and splits the outputs (run.go). If
 // the graph does not show whether its rows are independent, batches are first
-// compared with their calls run alone (trial*.go).
+// compared with their calls run alone (trial*.go). Options let a large call be
+// split (large.go), and inputs of different lengths be padded (pad.go).
 package batch
 
 import (
@@ -22,6 +23,10 @@ import (
 type Hooks struct {
 	// OnRun gets the rows of each run, without padding, before the run starts.
 	OnRun func(rows int)
+	// OnPadded gets the rows of each run and its size with padding, and whether that is more than a batch holds.
+	OnPadded func(rows, size int, isLarge bool)
+	// OnWaited gets the time that each call spent in the queue.
+	OnWaited func(time.Duration)
 	// OnPass is called when the trial is passed, and OnMismatch when this Batcher finds a mismatch. Each is called at most once.
 	OnPass     func()
 	OnMismatch func(error)
@@ -78,7 +83,7 @@ func New(fn *tf.Func, options Options) (*Batcher, error) {
 	if b.options, err = options.WithDefaults(); err != nil {
 		return nil, errs.Wrap("new batcher", err)
 	}
-	if b.layout, err = layoutOf(fn.Signature()); err != nil {
+	if b.layout, err = layoutOf(fn.Signature(), options.PadVariableLength); err != nil {
 		return nil, errs.Wrap("new batcher for "+fn.Name(), err)
 	}
 	b.runSlots, b.analysis = make(chan struct{}, b.options.Workers), fn.AnalyzeRows()
@@ -96,9 +101,18 @@ func (b *Batcher) Call(ctx context.Context, inputs tf.Tensors) (tf.Tensors, erro
 	}
 	noteQueued(ctx)
 	c := b.newCall(ctx)
-	if !b.layout.describe(c, inputs, b.options.MaxBatchSize) {
+	switch {
+	case !b.layout.describe(c, inputs):
 		return b.callUnqueued(ctx, inputs, c.rows, false)
+	case c.rows > b.options.MaxBatchSize:
+		return b.callLarge(c, inputs)
 	}
+	return b.callQueued(c, inputs)
+}
+
+// callQueued runs a call that fits in a batch.
+func (b *Batcher) callQueued(c *call, inputs tf.Tensors) (tf.Tensors, error) {
+	ctx := c.ctx
 	if b.trial != nil || !b.mayMergeWith(c) { // The call may run alone, and so end before its batch.
 		c.answered = make(chan struct{})
 	}
@@ -132,32 +146,38 @@ func (b *Batcher) Call(ctx context.Context, inputs tf.Tensors) (tf.Tensors, erro
 // admitted once, and whose batch gave it no result, is not refused.
 func (b *Batcher) callUnqueued(ctx context.Context, inputs tf.Tensors, rows int, wasAdmitted bool) (tf.Tensors, error) {
 	rows = min(max(rows, 1), maxRows)
+	queued := b.options.queuedSize(rows)
 	b.mu.Lock()
 	var err error
 	if wasAdmitted {
-		b.queuedRows += rows
+		b.queuedRows += queued
 	} else {
-		err = b.admit(rows)
+		err = b.admit(queued)
 	}
 	b.mu.Unlock()
 	if err != nil {
 		return nil, errs.Wrap(b.action, err)
 	}
-	defer func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.queuedRows -= rows
-	}()
-	b.countRun(rows)
+	defer b.leaveQueue(queued)
+	b.countRun(rows, rows)
 	noteRun(ctx, 0)
 	return b.fn.Call(ctx, inputs)
 }
 
-func (b *Batcher) countRun(rows int) {
+func (b *Batcher) leaveQueue(rows int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.queuedRows -= rows
+}
+
+func (b *Batcher) countRun(rows, size int) {
 	b.batches.Add(1)
 	b.rows.Add(int64(rows))
 	if b.OnRun != nil {
 		b.OnRun(rows)
+	}
+	if b.OnPadded != nil {
+		b.OnPadded(rows, size, size > b.options.MaxBatchSize)
 	}
 }
 

@@ -3,6 +3,7 @@ package batch
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/tflow-go/tflow/tf"
 )
@@ -23,6 +24,11 @@ type call struct {
 	// hasScalarForRows is set if the call gives a scalar for an input of unknown rank. The
 	// graph was analyzed for inputs that have rows, so the verdict says nothing of this call.
 	hasScalarForRows bool
+	// isPart is set for some rows of a larger call, which holds their place in the queue.
+	isPart bool
+	// paddableDims holds the dimensions of each input that may be padded. It is nil if padding is off.
+	paddableDims [][]int64
+	queuedAt     time.Time
 	// answered, if not nil, is closed once the call has run alone, so that its caller need not wait for the rest of the batch.
 	answered chan struct{}
 	// digest is set for the calls of a batch that may be compared.

@@ -15,11 +15,13 @@ type layout struct {
 	inputs, outputs []string
 	// fixed marks the inputs that are never merged: scalars, and those whose first dimension has a fixed size.
 	fixed []bool
+	// declared holds the inputs' shapes if open dimensions are to be padded, and is nil otherwise.
+	declared []tf.Shape
 }
 
 func isFixed(shape tf.Shape) bool { return shape.NumDimensions() == 0 || shape.Size(0) >= 0 }
 
-func layoutOf(signature tf.Signature) (layout, error) {
+func layoutOf(signature tf.Signature, pads bool) (layout, error) {
 	l := layout{inputs: slices.Sorted(maps.Keys(signature.Inputs)), outputs: slices.Sorted(maps.Keys(signature.Outputs))}
 	for _, name := range l.inputs {
 		info := signature.Inputs[name]
@@ -27,6 +29,9 @@ func layoutOf(signature tf.Signature) (layout, error) {
 			return l, err
 		}
 		l.fixed = append(l.fixed, isFixed(info.Shape))
+		if pads {
+			l.declared = append(l.declared, info.Shape)
+		}
 	}
 	if !slices.Contains(l.fixed, false) {
 		return l, errs.Invalidf("no input has a first dimension of any size; export the model with None there")
@@ -51,10 +56,10 @@ func checkDense(kind, name string, info tf.TensorInfo) error {
 }
 
 // describe stores inputs in c, with their number of rows and the key that a batch
-// must have in common: the dtypes, the dimensions after the first, and the values
-// of the inputs that are not merged. It reports false for a call that cannot be
-// merged. That includes a wrong call, whose error is best worded by the Func.
-func (l *layout) describe(c *call, inputs tf.Tensors, rowLimit int) bool {
+// must have in common: the dtypes, the dimensions after the first that are not padded,
+// and the values of the inputs that are not merged. It reports false for a call that
+// cannot be merged. That includes a wrong call, whose error is best worded by the Func.
+func (l *layout) describe(c *call, inputs tf.Tensors) bool {
 	used := 0
 	for i, name := range l.inputs {
 		t, given := inputs[name]
@@ -76,12 +81,23 @@ func (l *layout) describe(c *call, inputs tf.Tensors, rowLimit int) bool {
 			rows := int(dims[0])
 			differs := c.rows != 0 && rows != c.rows
 			c.rows, dims = rows, dims[1:]
-			if rows == 0 || rows > rowLimit || differs {
+			if rows == 0 || rows > maxRows || differs {
 				return false
 			}
 		}
-		for _, size := range dims {
-			c.key = binary.AppendUvarint(c.key, uint64(size))
+		// The parts of a call are not padded, since their outputs must fit together. An empty tensor has no element to pad with.
+		pads := isMerged && l.declared != nil && !c.isPart && !slices.Contains(dims, 0)
+		if pads {
+			if c.paddableDims == nil {
+				c.paddableDims = make([][]int64, len(l.inputs))
+			}
+			c.paddableDims[i] = slices.Clone(dims)
+		}
+		for axis, size := range dims {
+			if pads && l.declared[i].Size(axis+1) < 0 {
+				size = -1
+			}
+			c.key = binary.AppendVarint(c.key, size)
 		}
 		if !isMerged && addValuesToKey(c, t) != nil {
 			return false

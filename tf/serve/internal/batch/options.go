@@ -13,6 +13,8 @@ const (
 	defaultMaxBatchSize = 128
 	// defaultQueuedBatches is the default MaxQueue, in full batches.
 	defaultQueuedBatches = 10
+	// defaultMaxQueue is the default MaxQueue if no size is set. It is what TensorFlow Serving queues by default.
+	defaultMaxQueue = 10_000
 	// maxRows bounds every count of rows, far from overflow.
 	maxRows = 1 << 24
 )
@@ -25,6 +27,8 @@ type Options struct {
 	MaxQueue              int
 	Workers               int
 	AssumeIndependentRows bool
+	SplitLargeCalls       bool
+	PadVariableLength     bool
 }
 
 // WithDefaults checks the options, and fills in the defaults.
@@ -40,6 +44,9 @@ func (o Options) WithDefaults() (Options, error) {
 		largest = size
 	}
 	o.AllowedSizes = slices.Clone(o.AllowedSizes)
+	if o.MaxBatchSize == 0 && largest == 0 {
+		o.MaxQueue = cmp.Or(o.MaxQueue, defaultMaxQueue)
+	}
 	o.MaxBatchSize = cmp.Or(o.MaxBatchSize, largest, defaultMaxBatchSize)
 	switch {
 	case largest != 0 && largest != o.MaxBatchSize:
@@ -50,6 +57,12 @@ func (o Options) WithDefaults() (Options, error) {
 	o.MaxQueue = cmp.Or(o.MaxQueue, defaultQueuedBatches*o.MaxBatchSize)
 	o.Workers = cmp.Or(o.Workers, runtime.GOMAXPROCS(0))
 	return o, nil
+}
+
+// queuedSize returns how many rows of the queue a call takes. The limit keeps
+// one large call from filling the queue, and so turning all others away.
+func (o *Options) queuedSize(rows int) int {
+	return min(rows, max(o.MaxBatchSize, o.MaxQueue/defaultQueuedBatches))
 }
 
 // paddedSize returns the size at which that many rows run.

@@ -11,11 +11,12 @@ import (
 // A batch holds calls that have the same key. It is open, and guarded by the
 // Batcher's lock, until it is sealed. After that no call joins it.
 type batch struct {
-	key      string
-	calls    []*call
-	rows     int
-	openedAt time.Time
-	isReady  bool
+	key   string
+	calls []*call
+	// rows counts all rows, and queuedRows those that count against MaxQueue.
+	rows, queuedRows int
+	openedAt         time.Time
+	isReady          bool
 	// ready is closed when the batch should wait no longer, and done when all its calls have their results.
 	ready, done chan struct{}
 }
@@ -33,7 +34,7 @@ func (b *Batcher) admit(rows int) error {
 	switch {
 	case b.closed:
 		return status.Wrapf(status.ErrClosed, "batcher")
-	case b.queuedRows > 0 && rows > b.options.MaxQueue-b.queuedRows:
+	case rows > 0 && b.queuedRows > 0 && rows > b.options.MaxQueue-b.queuedRows:
 		return errs.Overloadedf("%d rows are waiting, of at most %d", b.queuedRows, b.options.MaxQueue)
 	}
 	b.queuedRows += rows
@@ -43,9 +44,14 @@ func (b *Batcher) admit(rows int) error {
 // enqueue adds c to the open batch of its key, or to a new one. If no worker was
 // at work, it counts the caller as one, who must then call workAsCaller.
 func (b *Batcher) enqueue(c *call) (joined *batch, wasIdle bool, err error) {
+	c.queuedAt = time.Now()
+	queued := c.rows
+	if c.isPart {
+		queued = 0
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if err := b.admit(c.rows); err != nil {
+	if err := b.admit(queued); err != nil {
 		return nil, false, err
 	}
 	joined = b.open[string(c.key)]
@@ -54,7 +60,7 @@ func (b *Batcher) enqueue(c *call) (joined *batch, wasIdle bool, err error) {
 		joined = nil
 	}
 	if joined == nil {
-		joined = &batch{key: string(c.key), openedAt: time.Now(), ready: make(chan struct{}), done: make(chan struct{})}
+		joined = &batch{key: string(c.key), openedAt: c.queuedAt, ready: make(chan struct{}), done: make(chan struct{})}
 		b.open[joined.key], b.waiting = joined, append(b.waiting, joined)
 		switch {
 		case b.workers == 0:
@@ -66,6 +72,7 @@ func (b *Batcher) enqueue(c *call) (joined *batch, wasIdle bool, err error) {
 		}
 	}
 	joined.calls, joined.rows = append(joined.calls, c), joined.rows+c.rows
+	joined.queuedRows += queued
 	if joined.rows == b.options.MaxBatchSize {
 		b.seal(joined)
 	} else if wait := b.options.MaxWait; wait > 0 {
@@ -134,9 +141,14 @@ func (b *Batcher) takeOldest() *batch {
 
 func (b *Batcher) sealAndRun(batch *batch) {
 	b.seal(batch)
-	b.queuedRows -= batch.rows
+	b.queuedRows -= batch.queuedRows
 	b.mu.Unlock()
-	b.run(batch.key, batch.calls)
+	if b.OnWaited != nil {
+		for _, c := range batch.calls {
+			b.OnWaited(time.Since(c.queuedAt))
+		}
+	}
+	b.padAndRun(batch.key, batch.calls)
 	b.mu.Lock()
 	if len(batch.calls) > 1 {
 		b.lastMergedAt = time.Now()

@@ -69,7 +69,7 @@ func (b *Batcher) runApart(calls []*call, inspect func(*call, tf.Tensors, error)
 			<-b.runSlots
 			return
 		}
-		b.countRun(c.rows)
+		b.countRun(c.rows, c.rows)
 		outputs, err := b.execute([]*call{c}, c.rows)
 		<-b.runSlots
 		if inspect != nil {
@@ -114,7 +114,7 @@ func (b *Batcher) executeInSlot(calls []*call, rows, size int) (tf.Tensors, erro
 		return nil, errs.Wrap(b.action, status.OfContext(calls[0].ctx))
 	}
 	defer func() { <-b.runSlots }()
-	b.countRun(rows)
+	b.countRun(rows, size)
 	return b.execute(calls, size)
 }
 

@@ -55,6 +55,14 @@ func (t *trial) trusts(key string, rows, size int) bool {
 	return t.passed.Load() && kind != nil && size <= sizeGrowth*kind.largest && (size == rows || kind.padded)
 }
 
+// hasAgreedOn reports whether a batch of any size with this key has agreed.
+func (t *trial) hasAgreedOn(key string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	kind := t.kinds[maphash.String(t.seed, key)]
+	return kind != nil && kind.largest > 0
+}
+
 // samplesNext reports whether it is the turn of a trusted batch to be compared anyway.
 func (t *trial) samplesNext() bool {
 	t.mu.Lock()

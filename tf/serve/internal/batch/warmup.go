@@ -17,7 +17,7 @@ var warmUpSeed = maphash.MakeSeed()
 func (b *Batcher) WarmUp(ctx context.Context, inputs tf.Tensors) error {
 	c := b.newCall(ctx)
 	defer b.recycle(c)
-	if !b.layout.describe(c, inputs, maxRows) || !b.mayMergeWith(c) || !b.markWarmed(c.key) {
+	if !b.layout.describe(c, inputs) || !b.mayMergeWith(c) || !b.markWarmed(exactKey(string(c.key), c.paddableDims)) {
 		return nil
 	}
 	var failures []error
@@ -30,8 +30,8 @@ func (b *Batcher) WarmUp(ctx context.Context, inputs tf.Tensors) error {
 }
 
 // markWarmed reports whether key is new.
-func (b *Batcher) markWarmed(key []byte) bool {
-	id := maphash.Bytes(warmUpSeed, key)
+func (b *Batcher) markWarmed(key string) bool {
+	id := maphash.String(warmUpSeed, key)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	isNew := !b.warmedKeys[id]

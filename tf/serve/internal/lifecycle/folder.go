@@ -39,7 +39,7 @@ func listVersions(base string, warn func(string)) (map[int64]string, error) {
 	return folders, nil
 }
 
-// A fingerprint changes when a folder's files change in name, size or time.
+// A fingerprint changes when a folder's files change in name, size or time, or when a link that leads to them moves.
 type fingerprint uint64
 
 var fingerprintSeed = maphash.MakeSeed()
@@ -49,8 +49,13 @@ func fingerprintOf(dir string) fingerprint {
 	const deepest = 4
 	var hash maphash.Hash
 	hash.SetSeed(fingerprintSeed)
-	var walk func(path string, depth int)
-	walk = func(path string, depth int) {
+	var walk func(path string, depth int, mayBeLink bool)
+	walk = func(path string, depth int, mayBeLink bool) {
+		if mayBeLink {
+			// Builds that are reproducible give all files one time, and retrained weights keep their size.
+			target, _ := filepath.EvalSymlinks(path)
+			fmt.Fprintln(&hash, target)
+		}
 		var entries []fs.DirEntry
 		switch info, err := os.Stat(path); {
 		case err != nil: // Loading reports it, if it matters.
@@ -60,9 +65,9 @@ func fingerprintOf(dir string) fingerprint {
 			entries, _ = os.ReadDir(path)
 		}
 		for _, entry := range entries {
-			walk(filepath.Join(path, entry.Name()), depth+1)
+			walk(filepath.Join(path, entry.Name()), depth+1, entry.Type()&fs.ModeSymlink != 0)
 		}
 	}
-	walk(dir, 0)
+	walk(dir, 0, true)
 	return fingerprint(hash.Sum64())
 }

@@ -26,7 +26,18 @@ type Options struct {
 type Metrics interface {
 	RecordLoad(took time.Duration, err error)
 	RecordBatch(rows int)
+	RecordPadding(rows, size int, isLarge bool)
+	RecordWait(took time.Duration)
 	RecordMismatch()
+	// RecordWarmUp is called for a version whose folder has a warm-up file.
+	RecordWarmUp(dir string, records int, took time.Duration, err error)
+	// ForVersion is called for each load.
+	ForVersion(number int64) VersionMetrics
+}
+
+// VersionMetrics is told what happens to one load of a version.
+type VersionMetrics interface {
+	RecordRequest(took time.Duration, err error)
 }
 
 // A Manager holds what the models of one server share.

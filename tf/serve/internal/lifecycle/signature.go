@@ -19,6 +19,8 @@ type Signature struct {
 	whyNoBatcher error
 	// anyShape is Func for dense inputs of any shape.
 	anyShape *tf.Func
+	// takesAnyShape says that no kernel of the signature can abort on a wrong shape.
+	takesAnyShape bool
 	// outputNames is sorted.
 	outputNames []string
 	outputSets  outputSets
@@ -56,7 +58,7 @@ func (s *Signature) BatchStatus() batch.Status {
 type CallOptions struct {
 	// Outputs names the outputs to return. None means all.
 	Outputs []string
-	// LooseShapes accepts the shapes of [Signature.needsLooseShapes]. Such a call is not batched.
+	// LooseShapes accepts the shapes that [Signature.fitOf] does.
 	LooseShapes bool
 	// WarmUp runs the call in each form that later ones may take, and keeps it out of the batcher's statistics.
 	WarmUp bool
@@ -68,8 +70,14 @@ func (s *Signature) Call(ctx context.Context, inputs tf.Tensors, options CallOpt
 		return nil, err
 	}
 	fn, batcher := s.Func, s.Batcher
-	if options.LooseShapes && s.needsLooseShapes(inputs) {
-		fn, batcher = s.anyShape, nil
+	if options.LooseShapes {
+		switch s.fitOf(inputs) {
+		case feedAsGiven:
+			fn, batcher = s.anyShape, nil
+		case feedAsScalars:
+			return s.callWithScalars(ctx, inputs, options)
+		case checkShapes:
+		}
 	}
 	switch {
 	case options.WarmUp:
@@ -104,37 +112,4 @@ func (s *Signature) warmUp(ctx context.Context, fn *tf.Func, batcher *batch.Batc
 	}
 	outputs.Close()
 	return s.Call(ctx, inputs, CallOptions{Outputs: names, LooseShapes: true})
-}
-
-// needsLooseShapes reports whether inputs misfit the signature, but only as
-// TensorFlow Serving's own examples do: it checks no shape, so its clients send
-// [1, 2, 5] for [?, 1] and for [1]. Other misfits stay errors, since kernels may abort on them.
-func (s *Signature) needsLooseShapes(inputs tf.Tensors) bool {
-	misfits := false
-	for key, t := range inputs {
-		info := s.Info.Inputs[key]
-		if dims := t.Shape(); info.Layout == tf.Dense && !info.Shape.Accepts(dims) {
-			misfits = true
-			if !nearlyFits(info.Shape, dims) {
-				return false
-			}
-		}
-	}
-	return misfits
-}
-
-// nearlyFits lets a first dimension of 1 have any size, and trailing dimensions of 1 be left out.
-func nearlyFits(want tf.Shape, dims []int64) bool {
-	if len(dims) == 0 || len(dims) > want.NumDimensions() {
-		return false
-	}
-	for i := range want.NumDimensions() {
-		switch size := want.Size(i); {
-		case i >= len(dims) && size != 1:
-			return false
-		case i < len(dims) && size >= 0 && size != dims[i] && (i > 0 || size != 1):
-			return false
-		}
-	}
-	return true
 }

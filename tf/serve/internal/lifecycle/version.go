@@ -29,6 +29,13 @@ type Version struct {
 	Default *Signature
 	// Devices are the session's, other than CPUs.
 	Devices []string
+	// Metrics is told of the requests that the version answers.
+	Metrics VersionMetrics
+
+	// session is the config's, with the overrides in the version's folder.
+	session *tf.SessionOptions
+	// takesAnyShape holds graphdef's answer for each signature.
+	takesAnyShape map[string]bool
 
 	dir         string
 	fingerprint fingerprint

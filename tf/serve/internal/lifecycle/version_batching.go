@@ -39,7 +39,7 @@ func (v *Version) batchOptions() (*batch.Options, error) {
 	}
 	options := batch.Options{
 		MaxBatchSize: read.MaxBatchSize, MaxWait: read.MaxWait, AllowedSizes: read.AllowedSizes, MaxQueue: read.MaxQueue, Workers: read.Workers,
-		AssumeIndependentRows: common.AssumeIndependentRows,
+		SplitLargeCalls: read.SplitLargeCalls, PadVariableLength: read.PadVariableLength, AssumeIndependentRows: common.AssumeIndependentRows,
 	}
 	if v.config.BatchingNeedsFile {
 		options.Workers = cmp.Or(options.Workers, common.Workers)
@@ -62,7 +62,7 @@ func (v *Version) addBatcher(s *Signature, options *batch.Options, metrics Metri
 		return
 	}
 	s.Batcher, b.Mismatch = b, v.mismatch
-	b.OnRun = metrics.RecordBatch
+	b.OnRun, b.OnPadded, b.OnWaited = metrics.RecordBatch, metrics.RecordPadding, metrics.RecordWait
 	b.OnPass = func() { log.Info("merging calls, since they passed the trial", "state", batch.Passed) }
 	b.OnMismatch = func(err error) {
 		metrics.RecordMismatch()

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tflow-go/tflow/internal/model/graphdef"
 	"github.com/tflow-go/tflow/internal/model/savedmodel"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/tf"
@@ -27,6 +28,7 @@ func (v *Version) load(ctx context.Context, manager *Manager, metrics Metrics) e
 	if err := v.inspect(); err != nil {
 		return err
 	}
+	v.session, v.Metrics = v.sessionOptions(), metrics.ForVersion(v.Number)
 	batching, err := v.batchOptions()
 	if err != nil {
 		return err
@@ -41,7 +43,7 @@ func (v *Version) load(ctx context.Context, manager *Manager, metrics Metrics) e
 	}
 	if v.Saved == nil {
 		// A cancelled load would go on in the background, after the server had closed.
-		if v.Saved, err = tf.Load(context.WithoutCancel(ctx), v.dir, tf.LoadOptions{Tags: v.config.Tags, Session: v.config.Session}); err != nil {
+		if v.Saved, err = tf.Load(context.WithoutCancel(ctx), v.dir, tf.LoadOptions{Tags: v.config.Tags, Session: v.session}); err != nil {
 			return err
 		}
 	}
@@ -57,7 +59,7 @@ func (v *Version) load(ctx context.Context, manager *Manager, metrics Metrics) e
 	if err := v.prepareSignatures(batching, metrics); err != nil {
 		return err
 	}
-	return v.warmUp(ctx, &manager.options)
+	return v.warmUp(ctx, &manager.options, metrics)
 }
 
 // inspect keeps the signatures' definitions, and looks for the assets, which a model may not read until it is called.
@@ -70,7 +72,11 @@ func (v *Version) inspect() error {
 	if err != nil {
 		return err
 	}
-	v.Definitions = meta.GetSignatureDef()
+	v.Definitions, v.takesAnyShape = meta.GetSignatureDef(), map[string]bool{}
+	graph := graphdef.Open(meta, nil)
+	for name, definition := range v.Definitions {
+		v.takesAnyShape[name] = graph.TakesAnyShape(definition)
+	}
 	for _, asset := range meta.GetAssetFileDef() {
 		if _, err := os.Stat(filepath.Join(v.dir, "assets", asset.GetFilename())); err != nil {
 			return status.Wrapf(err, "the model lacks an asset")
@@ -85,7 +91,7 @@ func (v *Version) prepareSignatures(batching *batch.Options, metrics Metrics) er
 	var failures []error
 	for _, name := range slices.Sorted(maps.Keys(v.Saved.Signatures)) {
 		s := newSignature(v.Saved, name, v.log)
-		v.Signatures[name] = s
+		v.Signatures[name], s.takesAnyShape = s, v.takesAnyShape[name]
 		if s.err != nil {
 			failures = append(failures, s.err)
 			v.log.Warn("a signature cannot be called", "signature", name, "error", s.err)

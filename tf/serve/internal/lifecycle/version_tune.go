@@ -31,7 +31,7 @@ func (v *Version) tune(ctx context.Context, slot chan struct{}, batching *batch.
 		return nil, err
 	}
 	options := []optimize.Option{
-		optimize.WithTags(v.config.Tags...), optimize.WithSessionOptions(v.config.Session),
+		optimize.WithTags(v.config.Tags...), optimize.WithSessionOptions(v.session),
 		optimize.WithSignature(signature), optimize.WithSamples(samples[1:]...),
 	}
 	if batching != nil {

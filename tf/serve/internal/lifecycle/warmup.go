@@ -7,6 +7,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/tf"
@@ -26,6 +27,8 @@ type WarmUpRequest struct {
 	Inputs    tf.Tensors
 	// Outputs is the request's output filter.
 	Outputs []string
+	// recordsRead counts the file's records up to the one that holds the request.
+	recordsRead int
 }
 
 // WarmUpRequests yields the requests of the version in dir, or sample if it has
@@ -66,7 +69,7 @@ func yieldRecords(reader *example.Reader, yield func(WarmUpRequest, error) bool)
 		count++
 		more := true
 		for _, request := range requests {
-			request.Inputs = inputs
+			request.Inputs, request.recordsRead = inputs, count
 			more = more && yield(request, nil)
 		}
 		inputs.Close()
@@ -78,12 +81,16 @@ func yieldRecords(reader *example.Reader, yield func(WarmUpRequest, error) bool)
 }
 
 // warmUp fails if any request does, so the requests are also the version's acceptance test.
-func (v *Version) warmUp(ctx context.Context, options *Options) error {
+func (v *Version) warmUp(ctx context.Context, options *Options, metrics Metrics) (err error) {
 	if options.WarmUpRuns <= 0 {
 		return nil
 	}
-	count := 0
+	count, records, began := 0, 0, time.Now()
+	if _, statErr := os.Stat(filepath.Join(v.dir, warmUpFile)); statErr == nil {
+		defer func() { metrics.RecordWarmUp(v.dir, records, time.Since(began), err) }()
+	}
 	for request, err := range WarmUpRequests(v.dir, v.config.Sample) {
+		records = max(records, request.recordsRead)
 		for run := 0; run < options.WarmUpRuns && err == nil; run++ {
 			err = status.Wrapf(options.Replay(ctx, v, request), "request %d", count)
 		}

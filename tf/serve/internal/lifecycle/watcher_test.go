@@ -15,9 +15,13 @@ import (
 
 type noMetrics struct{}
 
-func (noMetrics) RecordLoad(time.Duration, error) {}
-func (noMetrics) RecordBatch(int)                 {}
-func (noMetrics) RecordMismatch()                 {}
+func (noMetrics) RecordLoad(time.Duration, error)                {}
+func (noMetrics) RecordBatch(int)                                {}
+func (noMetrics) RecordPadding(int, int, bool)                   {}
+func (noMetrics) RecordWait(time.Duration)                       {}
+func (noMetrics) RecordWarmUp(string, int, time.Duration, error) {}
+func (noMetrics) ForVersion(int64) VersionMetrics                { return nil }
+func (noMetrics) RecordMismatch()                                {}
 
 func TestChangesWaitToSettle(t *testing.T) {
 	base := t.TempDir()

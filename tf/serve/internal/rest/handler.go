@@ -16,8 +16,6 @@ import (
 type Backend interface {
 	// Invoke admits a request, or refuses it.
 	Invoke(r *http.Request, target Target) (Invocation, error)
-	// CountBadRoute records a request whose method or URL means nothing.
-	CountBadRoute(err error)
 }
 
 // An Invocation is a request that the Backend has admitted. serve.Invocation documents the methods.
@@ -100,7 +98,6 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *Handler) invoke(r *http.Request) (Target, Invocation, error) {
 	target, err := route(r)
 	if err != nil {
-		h.Backend.CountBadRoute(err)
 		return Target{}, nil, err
 	}
 	in, err := h.Backend.Invoke(r, target)
