@@ -48,7 +48,8 @@ def kserve_definitions(packages: Path, kubernetes: dict[str, Schema]) -> dict[st
     for file in (packages / "kserve" / "models").glob("v1alpha1_*.py"):
         text = file.read_text()
         model = next(node for node in ast.parse(text).body if isinstance(node, ast.ClassDef))
-        tables = {ast.unparse(node.targets[0]): ast.literal_eval(node.value) for node in model.body if isinstance(node, ast.Assign)}
+        assignments = [node for node in model.body if isinstance(node, ast.Assign)]
+        tables = {ast.unparse(node.targets[0]): ast.literal_eval(node.value) for node in assignments}
         keys = tables["attribute_map"]
         definitions[model.name] = {
             "type": "object",

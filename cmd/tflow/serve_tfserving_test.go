@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -228,6 +229,22 @@ func TestAFirstLoadThatFailsEndsTheCommand(t *testing.T) {
 	log := p.awaitLog(`(?s).*tflow: model "default": version 1: .*saved_model.pb`)[0]
 	assert.Equal(t, 3, strings.Count(log, "msg=loading"))
 	assert.NotContains(t, log, "listening")
+}
+
+func TestModelServerRESTTimeout(t *testing.T) {
+	p := startServe(t, func() []string {
+		base := t.TempDir()
+		addVersion(t, base, "1", "affine")
+		return []string{
+			"--model_name=m", "--model_base_path=" + base, "--port=0", "--rest_api_timeout_in_ms=500", "--timeout=1h",
+			"--monitoring_config_file=" + tempFile(t, "prometheus_config { enable: false }"),
+		}
+	})
+	assert.Contains(t, p.ask(defaultMetricsPath, ""), "404 ")
+	conn, reader := p.begin(1) // The body never comes.
+	require.NoError(t, conn.SetReadDeadline(time.Now().Add(20*time.Second)))
+	reply, _ := io.ReadAll(reader)
+	assert.Contains(t, string(reply), "HTTP/1.1 504")
 }
 
 func TestGPUShareOfModelServerFlag(t *testing.T) {

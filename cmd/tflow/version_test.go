@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/tflow-go/tflow/internal/dev/tftest"
 	"github.com/tflow-go/tflow/tf"
 )
 
@@ -20,4 +21,12 @@ func TestVersion(t *testing.T) {
 	want += "TensorFlow Library: " + tf.Version() + "\n"
 	assert.Equal(t, result{stdout: want}, tflow(t, "version"))
 	assert.Equal(t, result{stdout: want}, tflow(t, "serve", "--version"))
+}
+
+func TestVersionWithoutARuntime(t *testing.T) {
+	if isChild, _ := tftest.InChild(t, "TFLOW_LIBRARY=absent.so"); isChild {
+		got := tflow(t, "version")
+		assert.Zero(t, got.code)
+		assert.Regexp(t, `^tflow version .*\nTensorFlow Library: none could be opened`, got.stdout)
+	}
 }
