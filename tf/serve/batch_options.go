@@ -21,8 +21,8 @@ type BatchOptions struct {
 	// than a batch if that is larger. Zero means ten full batches, or 10,000 rows
 	// if the size of a batch is left to its default too.
 	MaxQueue int
-	// Workers is how many batches may run at once, or calls if the signature is not merged.
-	// A call that fits no batch is bounded by MaxQueue alone. Zero means GOMAXPROCS.
+	// Workers is how many batches and larger calls may run at once, or calls if the signature is not merged.
+	// A call whose inputs differ in rows is bounded by MaxQueue alone. Zero means GOMAXPROCS.
 	Workers int
 	// AssumeIndependentRows merges calls whatever [tf.Func.AnalyzeRows] says, and
 	// with no trial. If the model does mix rows, callers get wrong answers and
