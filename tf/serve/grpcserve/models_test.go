@@ -50,7 +50,9 @@ func TestReloadConfig(t *testing.T) {
 		return fmt.Sprintf(`config {name: %q base_path: %q model_platform: "tensorflow" %s}`, name, path, more)
 	}
 	list := func(models string) string { return `config {model_config_list {` + models + `}}` }
-	request := list(model("affine", affine.BasePath, "") +
+	logs := filepath.Join(t.TempDir(), "log")
+	logging := fmt.Sprintf(`logging_config {log_collector_config {filename_prefix: %q} sampling_config {sampling_rate: 0.5}}`, logs)
+	request := list(model("affine", affine.BasePath, logging) +
 		model("added", affine.BasePath, `model_version_policy {specific {versions: [1, 2]}} version_labels {key: "old" value: 1}`))
 
 	before := server.Config()
@@ -68,6 +70,7 @@ func TestReloadConfig(t *testing.T) {
 	c.expectError("Regress", regressSpec+twoExamples, codes.NotFound, "built")
 	after := server.Config()
 	assert.Equal(t, []int{5, 7}, []int{after[0].MaxInFlight, after[1].MaxInFlight})
+	assert.Equal(t, serve.LoggingConfig{FilenamePrefix: logs, SamplingRate: 0.5}, after[0].Logging)
 
 	c.expectError(reload, list(model("empty", t.TempDir(), "")), codes.Unknown, `"empty"`)
 }

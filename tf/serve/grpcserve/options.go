@@ -41,10 +41,11 @@ type Options struct {
 	ReplyWithTensorContent bool
 
 	// EnableReloadConfigRequest turns HandleReloadConfigRequest on. Any client that
-	// reaches it can then make the process load, and so run, a model from any path.
+	// reaches it can then make the process load, and so run, a model from any path,
+	// and write request logs to any folder.
 	EnableReloadConfigRequest bool
 	// NewModel holds the settings, such as Batching, of the models that such a request adds.
-	// Those already served keep theirs. The request gives names, paths, versions and labels.
+	// Those already served keep theirs. The request gives names, paths, versions, labels and logging.
 	NewModel serve.ModelConfig
 
 	// Stopping, once closed, makes the health service report NOT_SERVING and end its

@@ -59,6 +59,7 @@ func (s *services) configure(config *servingpb.ModelServerConfig) error {
 			c = s.options.NewModel
 		}
 		c.Name, c.BasePath, c.Versions, c.Labels = model.Name, model.BasePath, serve.VersionPolicy(model.Versions), model.Labels
+		c.Logging.FilenamePrefix, c.Logging.SamplingRate = model.Logging.FilenamePrefix, model.Logging.SamplingRate
 		configs[i], paths[c.Name] = c, c.BasePath
 	}
 	if err := s.server.Configure(configs...); err != nil {

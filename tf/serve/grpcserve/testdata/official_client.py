@@ -39,7 +39,8 @@ SAMPLES = {
 def echo(stub: Any, tensor: Any, **options: Any) -> Any:
     """Send a TensorProto through the signature that returns its input."""
     spec = {"name": "dtypes", "signature_name": tf.as_dtype(tensor.dtype).name}
-    return stub.Predict(predict_pb2.PredictRequest(model_spec=spec, inputs={"x": tensor}), TIMEOUT, **options).outputs["y"]
+    request = predict_pb2.PredictRequest(model_spec=spec, inputs={"x": tensor})
+    return stub.Predict(request, TIMEOUT, **options).outputs["y"]
 
 
 def parsed(tensor: Any) -> Any:
@@ -50,7 +51,7 @@ def parsed(tensor: Any) -> Any:
 def check_dtypes(fields: Any, content: Any) -> None:
     for dtypes, values in SAMPLES.items():
         for dtype in dtypes:
-            sent = tf.make_tensor_proto(values, dtype)
+            sent = tf.make_tensor_proto(np.array(values, dtype.as_numpy_dtype), dtype)
             listed, packed = echo(fields, sent), echo(content, sent)
             assert not listed.tensor_content, dtype
             assert packed.tensor_content, dtype
@@ -67,7 +68,8 @@ def check_dtypes(fields: Any, content: Any) -> None:
 def check_examples(stub: Any) -> None:
     examples = {"example_list": {"examples": [{"features": {"feature": {"x": {"float_list": {"value": [1]}}}}}]}}
     classify, regress = {"name": "built", "signature_name": "classify"}, {"name": "built"}
-    classes = stub.Classify(classification_pb2.ClassificationRequest(model_spec=classify, input=examples), TIMEOUT).result
+    request = classification_pb2.ClassificationRequest(model_spec=classify, input=examples)
+    classes = stub.Classify(request, TIMEOUT).result
     assert [(c.label, c.score) for c in classes.classifications[0].classes] == [("low", 1), ("high", 11)]
     values = stub.Regress(regression_pb2.RegressionRequest(model_spec=regress, input=examples), TIMEOUT).result
     assert values.regressions[0].value == 11
@@ -92,8 +94,9 @@ def check_metadata(stub: Any) -> None:
 def check_reload(stub: Any, base_path: str) -> None:
     status = get_model_status_pb2.GetModelStatusRequest(model_spec={"name": "affine"})
     assert stub.GetModelStatus.future(status, TIMEOUT).code() == grpc.StatusCode.NOT_FOUND
-    config = {"model_config_list": {"config": [{"name": "affine", "base_path": base_path, "model_platform": "tensorflow"}]}}
-    assert stub.HandleReloadConfigRequest(model_management_pb2.ReloadConfigRequest(config=config), TIMEOUT).status.error_code == 0
+    model = {"name": "affine", "base_path": base_path, "model_platform": "tensorflow"}
+    request = model_management_pb2.ReloadConfigRequest(config={"model_config_list": {"config": [model]}})
+    assert stub.HandleReloadConfigRequest(request, TIMEOUT).status.error_code == 0
     (version,) = stub.GetModelStatus(status, TIMEOUT).model_version_status
     assert (version.version, version.state) == (1, version.AVAILABLE)
 
