@@ -26,7 +26,7 @@ const module = "github.com/tflow-go/tflow"
 var otherPackages = []string{
 	"bufio", "bytes", "cmp", "context", "embed", "encoding/json", "errors", "fmt", "io", "io/fs", "log", "log/slog",
 	"maps", "math", "math/rand/v2", "net", "net/http", "os", "path/filepath", "runtime", "slices", "strconv",
-	"strings", "sync", "testing", "time", "google.golang.org/protobuf/proto",
+	"strings", "sync", "testing", "time", "google.golang.org/grpc", "google.golang.org/protobuf/proto",
 }
 
 const predeclared = `var (ctx context.Context; err error; dir string; model *tf.SavedModel; predict *tf.Func; inputs tf.Tensors)`
