@@ -19,6 +19,7 @@ import (
 type serveFlags struct {
 	models        serveModelFlags
 	settings      settingsFlags
+	observe       serveObserveFlags
 	addresses     addressFlags
 	tls           tlsFlags
 	http          httpFlags
@@ -47,7 +48,8 @@ func (f *serveFlags) command() *cobra.Command {
   /debug/model                     profiles, with --profiler
 
 SIGTERM or Ctrl-C lets the requests in flight end. Flags also take underscores,
-and every flag of tensorflow_model_server is known: see docs/tf-serving.md.`,
+and every flag of tensorflow_model_server is known: see docs/tf-serving.md.
+The OTEL_* variables turn on traces: see docs/tracing.md.`,
 		Example: `  tflow serve --model ranker=/models/ranker
   tflow serve --model-config-file models.config --listen :8501 --grpc-listen :8500
   tflow serve --port=8500 --rest_api_port=8501 --model_name=ranker --model_base_path=/models/ranker`,
@@ -71,6 +73,7 @@ and every flag of tensorflow_model_server is known: see docs/tf-serving.md.`,
 	flags.Int64Var(&f.limits.MaxBodyBytes, "max-body-bytes", 64<<20, "refuse a body of more `bytes` than this, as sent or once expanded")
 	flags.IntVar(&f.limits.MaxInFlight, "max-in-flight", 256, "refuse requests while this `many` are in flight")
 	flags.BoolVar(&f.showVersion, "version", false, "print the versions of tflow and TensorFlow, and exit")
+	f.observe.register(flags)
 	f.settings.register(cmd)
 	f.tfServing.register(cmd)
 	return cmd
@@ -122,6 +125,11 @@ func (f *serveFlags) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
+	stopTracing, err := f.observe.start(cmd, &f.options, &source.common)
+	if err != nil {
+		return err
+	}
+	defer stopTracing()
 	server, err := serve.NewServer(f.options)
 	if err != nil {
 		return err

@@ -34,14 +34,14 @@ type serveProcess struct {
 }
 
 // startServe starts tflow serve, and waits until it listens.
-func startServe(t *testing.T, args func() []string) *serveProcess {
-	p := startCommand(t, func() []string { return append([]string{"tflow", "serve", "--listen", "127.0.0.1:0"}, args()...) })
+func startServe(t *testing.T, args func() []string, env ...string) *serveProcess {
+	p := startCommand(t, func() []string { return append([]string{"tflow", "serve", "--listen", "127.0.0.1:0"}, args()...) }, env...)
 	p.url = "http://" + p.awaitLog(`msg=listening address=(\S+)`)[1]
 	return p
 }
 
 // startCommand runs the calling test again, in which this call becomes the command, with argv as its os.Args.
-func startCommand(t *testing.T, argv func() []string) *serveProcess {
+func startCommand(t *testing.T, argv func() []string, env ...string) *serveProcess {
 	if given := os.Getenv(serveArgsVariable); given != "" {
 		os.Args = strings.Split(given, "\n")
 		main()
@@ -50,7 +50,9 @@ func startCommand(t *testing.T, argv func() []string) *serveProcess {
 	line := argv()
 	ctx, kill := context.WithTimeout(t.Context(), 2*time.Minute)
 	p := &serveProcess{t: t, logFile: filepath.Join(t.TempDir(), "log")}
-	p.Cmd = harness.Self(ctx, []string{serveArgsVariable + "=" + strings.Join(line, "\n")}, "-test.run=^"+t.Name()+"$")
+	// The OTEL_* variables of whoever runs the tests must not send their spans anywhere.
+	env = append([]string{serveArgsVariable + "=" + strings.Join(line, "\n"), "OTEL_SDK_DISABLED=true"}, env...)
+	p.Cmd = harness.Self(ctx, env, "-test.run=^"+t.Name()+"$")
 	log, err := os.Create(p.logFile)
 	require.NoError(t, err)
 	defer log.Close()

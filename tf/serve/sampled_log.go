@@ -32,7 +32,7 @@ type LoggingConfig struct {
 	SamplingRate float64
 	// MaxBytes bounds the size of the model's files together, including those of earlier
 	// processes. The oldest are deleted to make room. A file, and so a record,
-	// takes at most a sixteenth of it. Zero means 1 GiB.
+	// takes at most a sixteenth of it. Zero means 1 GiB, and the least is 16 KiB.
 	MaxBytes int64
 }
 
