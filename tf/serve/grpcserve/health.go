@@ -13,6 +13,7 @@ import (
 
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/tf/serve"
+	"github.com/tflow-go/tflow/tf/serve/internal/rpc"
 )
 
 // watchInterval is the time between a Watch stream's looks at the server.
@@ -30,7 +31,7 @@ type healthService struct {
 }
 
 func registerHealth(registrar *grpc.Server, server *serve.Server, stopping <-chan struct{}) {
-	if hasService(registrar, healthpb.Health_ServiceDesc.ServiceName) {
+	if rpc.HasService(registrar, healthpb.Health_ServiceDesc.ServiceName) {
 		return
 	}
 	h := &healthService{registrar: registrar, server: server, stopping: stopping}

@@ -22,6 +22,7 @@ import (
 	"github.com/tflow-go/tflow/internal/codec/servingpb"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/tf"
+	"github.com/tflow-go/tflow/tf/serve/internal/rpc"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
 
@@ -100,7 +101,7 @@ func TestPredictErrors(t *testing.T) {
 }
 
 func TestLongErrorsAreCut(t *testing.T) {
-	message := grpcstatus.Convert(grpcError(status.Errorf(status.Internal, "x%s", strings.Repeat("é", 600)))).Message()
+	message := grpcstatus.Convert(rpc.Error(status.Errorf(status.Internal, "x%s", strings.Repeat("é", 600)))).Message()
 	assert.Equal(t, "x"+strings.Repeat("é", 511)+"...TRUNCATED", message)
 }
 

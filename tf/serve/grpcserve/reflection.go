@@ -14,6 +14,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
+
+	"github.com/tflow-go/tflow/tf/serve/internal/rpc"
 )
 
 // Our copies of the schemas have these prefixes, so that a program can link the originals too.
@@ -27,10 +29,10 @@ func registerReflection(registrar *grpc.Server) {
 	// The schemas are built at first use, when every service has been registered.
 	schemas := resolver(sync.OnceValues(func() (*protoregistry.Files, error) { return originalSchemas(registrar) }))
 	options := reflection.ServerOptions{Services: registrar, DescriptorResolver: schemas}
-	if !hasService(registrar, reflectionpb.ServerReflection_ServiceDesc.ServiceName) {
+	if !rpc.HasService(registrar, reflectionpb.ServerReflection_ServiceDesc.ServiceName) {
 		reflectionpb.RegisterServerReflectionServer(registrar, reflection.NewServerV1(options))
 	}
-	if !hasService(registrar, alphapb.ServerReflection_ServiceDesc.ServiceName) {
+	if !rpc.HasService(registrar, alphapb.ServerReflection_ServiceDesc.ServiceName) {
 		alphapb.RegisterServerReflectionServer(registrar, reflection.NewServer(options))
 	}
 }

@@ -1,9 +1,7 @@
 package grpcserve
 
 import (
-	"context"
 	"errors"
-	"runtime/debug"
 	"sync"
 
 	"google.golang.org/grpc"
@@ -11,6 +9,7 @@ import (
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/tf/serve"
 	"github.com/tflow-go/tflow/tf/serve/internal/errs"
+	"github.com/tflow-go/tflow/tf/serve/internal/rpc"
 )
 
 const (
@@ -45,7 +44,7 @@ func register(registrar *grpc.Server, server *serve.Server, options Options) err
 		return err // The server is nil or closed.
 	}
 	for _, name := range []string{predictionService, modelService} {
-		if hasService(registrar, name) { // gRPC would end the process.
+		if rpc.HasService(registrar, name) { // gRPC would end the process.
 			return status.Errorf(status.AlreadyExists, "the grpc.Server already has %s", name)
 		}
 	}
@@ -53,11 +52,11 @@ func register(registrar *grpc.Server, server *serve.Server, options Options) err
 	if err != nil {
 		return err
 	}
-	s.add(registrar, predictionService, "tensorflow_serving/apis/prediction_service.proto",
-		unary("Classify", s.classify), unary("Regress", s.regress), unary("Predict", s.predict),
-		unary("MultiInference", s.multiInference), unary("GetModelMetadata", s.getModelMetadata))
-	s.add(registrar, modelService, "tensorflow_serving/apis/model_service.proto",
-		unary("GetModelStatus", s.getModelStatus), unary("HandleReloadConfigRequest", s.reloadConfig))
+	rpc.AddService(registrar, s.options.Logger, predictionService, "tensorflow_serving/apis/prediction_service.proto",
+		rpc.Unary("Classify", s.classify), rpc.Unary("Regress", s.regress), rpc.Unary("Predict", s.predict),
+		rpc.Unary("MultiInference", s.multiInference), rpc.Unary("GetModelMetadata", s.getModelMetadata))
+	rpc.AddService(registrar, s.options.Logger, modelService, "tensorflow_serving/apis/model_service.proto",
+		rpc.Unary("GetModelStatus", s.getModelStatus), rpc.Unary("HandleReloadConfigRequest", s.reloadConfig))
 	registerHealth(registrar, server, options.Stopping)
 	registerReflection(registrar)
 	return nil
@@ -73,62 +72,4 @@ func newServices(server *serve.Server, options Options) (*services, error) {
 		Timeout: o.Timeout, LooseShapes: true,
 	})
 	return &services{server: server, transport: transport, options: o}, err
-}
-
-func hasService(registrar *grpc.Server, name string) bool {
-	_, has := registrar.GetServiceInfo()[name]
-	return has
-}
-
-// A method is one RPC of a service, without the types of its messages.
-type method struct {
-	name       string
-	newRequest func() any
-	answer     grpc.UnaryHandler
-}
-
-func unary[Request, Reply any](name string, answer func(context.Context, *Request) (*Reply, error)) method {
-	return method{
-		name:       name,
-		newRequest: func() any { return new(Request) },
-		answer:     func(ctx context.Context, request any) (any, error) { return answer(ctx, request.(*Request)) },
-	}
-}
-
-// add registers a service under TensorFlow Serving's name. Generated stubs would use
-// the name in our copy of its schema, which has a prefix.
-func (s *services) add(registrar *grpc.Server, name, file string, methods ...method) {
-	service := &grpc.ServiceDesc{ServiceName: name, HandlerType: (*any)(nil), Metadata: file}
-	for _, m := range methods {
-		fullName, answer := "/"+name+"/"+m.name, s.guarded(m)
-		handler := func(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
-			request := m.newRequest()
-			if err := decode(request); err != nil {
-				return nil, err
-			}
-			if intercept == nil {
-				return answer(ctx, request)
-			}
-			return intercept(ctx, request, &grpc.UnaryServerInfo{Server: s, FullMethod: fullName}, answer)
-		}
-		service.Methods = append(service.Methods, grpc.MethodDesc{MethodName: m.name, Handler: handler})
-	}
-	registrar.RegisterService(service, s)
-}
-
-// guarded gives m's errors gRPC's form. It also keeps a panic, as of an interceptor,
-// to its own request: net/http does that for REST, and gRPC does not.
-func (s *services) guarded(m method) grpc.UnaryHandler {
-	return func(ctx context.Context, request any) (reply any, err error) {
-		defer func() {
-			if value := recover(); value != nil {
-				s.options.Logger.Error("a gRPC request panicked", "method", m.name, "panic", value, "stack", string(debug.Stack()))
-				reply, err = nil, grpcError(status.Errorf(status.Internal, "the request failed; the server's log says why"))
-			}
-		}()
-		if reply, err = m.answer(ctx, request); err != nil {
-			return nil, grpcError(err)
-		}
-		return reply, nil
-	}
 }

@@ -1,4 +1,4 @@
-package grpcserve
+package rpc
 
 import (
 	"errors"
@@ -13,8 +13,8 @@ import (
 // maxErrorBytes is where TensorFlow Serving cuts a message. It travels in a header, and clients drop long headers.
 const maxErrorBytes = 1024
 
-// grpcError returns err as a gRPC status. TensorFlow's codes have gRPC's numbers.
-func grpcError(err error) error {
+// Error returns err as a gRPC status. TensorFlow's codes have gRPC's numbers.
+func Error(err error) error {
 	code, message := codes.Code(status.CodeOf(err)), err.Error()
 	if _, isStatus := grpcstatus.FromError(err); isStatus && code == codes.Unknown {
 		return err // An interceptor has chosen it.

@@ -1,4 +1,4 @@
-package grpcserve
+package rpc
 
 import (
 	"compress/zlib"
