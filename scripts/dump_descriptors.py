@@ -61,6 +61,23 @@ def compile_sources() -> descriptor_pb2.FileDescriptorSet:
         return descriptor_pb2.FileDescriptorSet.FromString(out.read())
 
 
+def open_inference() -> descriptor_pb2.FileDescriptorProto:
+    """Cut Triton's schema down to the Open Inference Protocol, whose messages import nothing."""
+    triton = importlib.import_module("tritonclient.grpc.service_pb2").DESCRIPTOR
+    whole = descriptor_pb2.FileDescriptorProto.FromString(triton.serialized_pb)
+    names = ["ServerLive", "ServerReady", "ModelReady", "ServerMetadata", "ModelMetadata", "ModelInfer"]
+    messages = {name + end for name in names for end in ("Request", "Response")}
+    messages |= {"InferParameter", "InferTensorContents"}
+    (service,) = whole.service
+    return descriptor_pb2.FileDescriptorProto(
+        name="inference/open_inference.proto",
+        package=whole.package,
+        syntax=whole.syntax,
+        message_type=[message for message in whole.message_type if message.name in messages],
+        service=[{"name": service.name, "method": [method for method in service.method if method.name in names]}],
+    )
+
+
 def main() -> None:
     found: dict[str, FileDescriptor] = {}
     for module in MODULES:
@@ -69,6 +86,7 @@ def main() -> None:
     for file in found.values():
         files.file.add().ParseFromString(file.serialized_pb)
     files.MergeFrom(compile_sources())
+    files.file.append(open_inference())
     sys.stdout.buffer.write(files.SerializeToString())
 
 

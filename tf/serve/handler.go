@@ -14,7 +14,7 @@ import (
 
 // HandlerOptions limit what requests can cost the service. A zero field takes its default.
 type HandlerOptions struct {
-	// MaxBodyBytes is the longest body, both as sent and after gzip is undone.
+	// MaxBodyBytes is the longest body, both as sent and after compression is undone.
 	// A longer one gets status 413. The default is 64 MiB, and the most 1 GiB.
 	MaxBodyBytes int64
 	// MaxInFlight is the most predict, classify and regress requests at once.

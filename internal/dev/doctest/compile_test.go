@@ -43,7 +43,7 @@ func importPaths(t *testing.T) map[string]string {
 	for _, importPath := range otherPackages {
 		paths[path.Base(strings.TrimSuffix(importPath, "/v2"))] = importPath
 	}
-	for _, pattern := range []string{"*/*.go", "tf/*/*.go", "third_party/*/*.go"} {
+	for _, pattern := range []string{"*/*.go", "tf/*/*.go", "tf/serve/*/*.go", "third_party/*/*.go"} {
 		files, err := filepath.Glob(filepath.Join(tftest.Root(), pattern))
 		require.NoError(t, err)
 		for _, file := range files {

@@ -1,5 +1,5 @@
-// Command protos generates Go types from a FileDescriptorSet of TensorFlow's and
-// TensorFlow Serving's schemas, read from standard input. Its argument is the
+// Command protos generates Go types from a FileDescriptorSet of the schemas of TensorFlow,
+// TensorFlow Serving and the Open Inference Protocol, read from standard input. Its argument is the
 // folder that stands for the module's root.
 //
 // Every proto package and file path gains a "tflow" prefix. The wire format
@@ -103,6 +103,8 @@ func goPackage(file *descriptorpb.FileDescriptorProto) string {
 	switch file.GetPackage() {
 	case "tensorflow.serving":
 		return servingPackage
+	case "inference":
+		return "tf/serve/openinference/internal/inferencepb"
 	case "tensorflow.tfprof":
 		return "third_party/tfprofpb"
 	case "tensorflow.profiler":
@@ -136,7 +138,7 @@ func renamedPath(file string) string {
 	switch {
 	case isWellKnown(file):
 		return file
-	case strings.HasPrefix(file, "tensorflow/"), strings.HasPrefix(file, "tensorflow_serving/"):
+	case strings.HasPrefix(file, "tensorflow/"), strings.HasPrefix(file, "tensorflow_serving/"), strings.HasPrefix(file, "inference/"):
 		return "tflow/" + file
 	}
 	// TSL repeats some of TensorFlow's file names, and the Go files share a folder.

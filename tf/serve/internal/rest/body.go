@@ -2,6 +2,7 @@ package rest
 
 import (
 	"compress/gzip"
+	"compress/zlib"
 	"errors"
 	"io"
 	"net/http"
@@ -14,10 +15,10 @@ import (
 )
 
 // errEncoding has an HTTP status of its own.
-var errEncoding = errors.New("the body can be plain or gzip")
+var errEncoding = errors.New("the body can be plain, gzip or deflate")
 
 // readBody takes memory as bytes arrive, not as the headers promise them.
-func (x *exchange) readBody(in Invocation) ([]byte, error) {
+func (x *exchange) readBody(in Reserver) ([]byte, error) {
 	w, r := x.writer, x.request
 	const firstSize = 16 << 10
 	if r.ContentLength > x.options.MaxBodyBytes {
@@ -36,6 +37,11 @@ func (x *exchange) readBody(in Invocation) ([]byte, error) {
 	case "gzip", "x-gzip":
 		var err error
 		if source, err = gzip.NewReader(source); err != nil {
+			return nil, x.readError(err)
+		}
+	case "deflate":
+		var err error
+		if source, err = zlib.NewReader(source); err != nil {
 			return nil, x.readError(err)
 		}
 	default:
