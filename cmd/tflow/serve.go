@@ -43,6 +43,7 @@ func (f *serveFlags) command() *cobra.Command {
 		Long: `Serve the numbered versions in each BASE folder, and follow them as they change.
 
   /v1/models/NAME…                 TensorFlow Serving's REST API
+  /v2/…                            the Open Inference Protocol (KServe v2)
   /monitoring/prometheus/metrics   metrics
   /readyz, /healthz                200 once every model has a version; 200 always
   /debug/model                     profiles, with --profiler

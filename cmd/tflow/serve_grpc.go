@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 
 	"github.com/spf13/pflag"
@@ -63,7 +64,7 @@ func (f *serveFlags) newGRPCServer(server *serve.Server, source *modelSource) (g
 		settings = append(settings, grpc.Creds(credentials.NewTLS(f.tls.grpc)))
 	}
 	s := grpcServer{grpc.NewServer(settings...), stopping}
-	if err := grpcserve.Register(s.Server, server, options); err != nil {
+	if err := errors.Join(grpcserve.Register(s.Server, server, options), f.registerOpenInference(s.Server, server)); err != nil {
 		s.Stop()
 		return grpcServer{}, err
 	}

@@ -84,6 +84,7 @@ func (f *serveFlags) apiHandler(server *serve.Server) (http.Handler, error) {
 	if err != nil {
 		return nil, usageErrorf("--max-body-bytes: %w", err)
 	}
+	api = f.withOpenInference(server, limits, api)
 	if f.http.cors {
 		api = allowAnyOrigin(api)
 	}
@@ -106,16 +107,21 @@ func allowAnyOrigin(next http.Handler) http.HandlerFunc {
 
 var errStopping = errors.New("the server is stopping")
 
-func (f *serveFlags) withProbes(server *serve.Server, next http.Handler) *http.ServeMux {
-	mux := http.NewServeMux()
-	mux.Handle("/", next)
-	mux.Handle("GET /healthz", probe(func() error { return nil }))
-	mux.Handle("GET /readyz", probe(func() error {
+// readiness returns the check behind the readiness probes.
+func (f *serveFlags) readiness(server *serve.Server) func() error {
+	return func() error {
 		if f.stopping.Load() {
 			return errStopping
 		}
 		return server.Ready()
-	}))
+	}
+}
+
+func (f *serveFlags) withProbes(server *serve.Server, next http.Handler) *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.Handle("/", next)
+	mux.Handle("GET /healthz", probe(func() error { return nil }))
+	mux.Handle("GET /readyz", probe(f.readiness(server)))
 	return mux
 }
 

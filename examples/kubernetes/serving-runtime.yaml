@@ -11,7 +11,7 @@ spec:
   supportedModelFormats:
     - {name: tensorflow, version: "1"}
     - {name: tensorflow, version: "2"}
-  protocolVersions: [v1, grpc-v1]
+  protocolVersions: [v1, grpc-v1, v2, grpc-v2]
   containers:
     - name: kserve-container
       image: registry.example.com/tflow:v1.0.0
