@@ -117,7 +117,7 @@ func padTensor(t *tf.Tensor, shape []int64, room *float64) (*tf.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	size := int(v.dtype.Size())
+	size := v.dtype.Size()
 	if v.dtype == tf.String {
 		size = stringSize + len(v.text[0])
 	}
