@@ -22,6 +22,7 @@ import (
 	"github.com/tflow-go/tflow/internal/codec/servingpb"
 	"github.com/tflow-go/tflow/internal/status"
 	"github.com/tflow-go/tflow/tf"
+	"github.com/tflow-go/tflow/tf/serve"
 	"github.com/tflow-go/tflow/tf/serve/internal/rpc"
 	"github.com/tflow-go/tflow/third_party/tfpb"
 )
@@ -193,36 +194,46 @@ func TestAnImageIsAllocatedOnce(t *testing.T) {
 	}
 }
 
-func TestDeadlinesAndOverload(t *testing.T) {
+func TestDeadlinesEndTheRun(t *testing.T) {
+	const endless = `model_spec {name: "loop"} inputs {key: "n" value {dtype: DT_INT64 int64_val: 4611686018427387904}}`
 	server := loadServer(t, nil, fixtureModel(t, "loop", 1))
-	loop := func(n int64) string {
-		return fmt.Sprintf(`model_spec {name: "loop"} inputs {key: "n" value {dtype: DT_INT64 int64_val: %d}}`, n)
-	}
-	start(t, server, Options{Timeout: 20 * time.Millisecond}).expectError("Predict", loop(1<<62), codes.DeadlineExceeded, "")
+	start(t, server, Options{Timeout: 20 * time.Millisecond}).expectError("Predict", endless, codes.DeadlineExceeded, "")
 
-	// A client that hangs up keeps its place until its deadline ends the run.
-	c := start(t, server, Options{MaxInFlight: 1})
-	leaving, ended := c, make(chan struct{})
+	registrar := grpc.NewServer()
+	c := startOn(t, registrar, server, Options{})
 	var cancel context.CancelFunc
-	leaving.ctx, cancel = context.WithTimeout(t.Context(), time.Second)
+	c.ctx, cancel = context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
+	c.expectError("Predict", endless, codes.DeadlineExceeded, "")
+	registrar.GracefulStop() // It returns only when the handler has.
+}
+
+// A gate holds each request just before its run, until it is opened.
+type gate struct{ reached, opened chan struct{} }
+
+func (gate) Begin(ctx context.Context, _ serve.Request) (context.Context, error) { return ctx, nil }
+func (gate) End(context.Context, serve.Request, error)                           {}
+
+func (g gate) BeforeRun(context.Context, serve.Request) error {
+	g.reached <- struct{}{}
+	<-g.opened
+	return nil
+}
+
+func TestOverload(t *testing.T) {
+	const request = `model_spec {name: "affine"}` + oneAndTwo
+	g, first := gate{make(chan struct{}, 2), make(chan struct{})}, make(chan error)
+	c := start(t, loadServer(t, g, fixtureModel(t, "affine", 1)), Options{MaxInFlight: 1})
 	go func() {
-		defer close(ended)
-		for refused := true; refused; {
-			_, err := leaving.call("Predict", loop(1<<62))
-			refused = grpcstatus.Code(err) == codes.Unavailable
-		}
+		_, err := c.call("Predict", request)
+		first <- err
 	}()
-	answers := func(code codes.Code) func() bool {
-		return func() bool {
-			_, err := c.call("Predict", loop(1))
-			return grpcstatus.Code(err) == code
-		}
-	}
-	require.Eventually(t, answers(codes.Unavailable), 30*time.Second, time.Millisecond)
-	cancel()
-	<-ended
-	require.Eventually(t, answers(codes.OK), 30*time.Second, 10*time.Millisecond)
+	<-g.reached
+	c.expectError("Predict", request, codes.Unavailable, "overloaded")
+	close(g.opened)
+	require.NoError(t, <-first)
+	_, err := c.call("Predict", request)
+	require.NoError(t, err)
 }
 
 func FuzzPredict(f *testing.F) {
