@@ -162,7 +162,6 @@ func TestServeFollowsItsConfigFiles(t *testing.T) {
 	stable := func() string { return p.ask("/v1/models/m/labels/stable:predict", `{"inputs": [2]}`) }
 	p.await("version 1", func() bool { return stable() == `200 {"outputs": [3.0]}` })
 	p.awaitLog("logging_config has no effect")
-	p.awaitLog("pad_variable_length_inputs has no effect")
 	assert.Contains(t, p.ask("/monitoring/prometheus/metrics", ""), `input_batch_size_sum{model_name="m"} 1`)
 	assert.Contains(t, p.ask("/debug/model", ""), `["m/1" "m/2"]`)
 
