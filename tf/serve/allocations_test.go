@@ -73,6 +73,7 @@ func TestAllocations(t *testing.T) {
 	}
 	fn := fixtureFunc(t, "affine", "")
 	plain, batched := serveFixture(t, "affine", ModelConfig{}), serveFixture(t, "affine", ModelConfig{Batching: &BatchOptions{}})
+	unchosen := serveFixture(t, "affine", ModelConfig{Logging: LoggingConfig{FilenamePrefix: t.TempDir() + "/", SamplingRate: 1e-12}})
 	for _, c := range []struct {
 		name string
 		call func()
@@ -80,6 +81,7 @@ func TestAllocations(t *testing.T) {
 	}{
 		{"Func.Call", calling(fn), 3},
 		{"Endpoint.Call", calling(plain.Model("m")), 3},
+		{"Endpoint.Call that is not sampled", calling(unchosen.Model("m")), 3},
 		{"Batcher.Call", calling(newBatcher(t, fn, BatchOptions{})), 13},
 		// These leave room for three more, since about a third are the standard library's.
 		{"REST predict", posting(plain), 38},

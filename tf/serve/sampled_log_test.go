@@ -105,6 +105,28 @@ func TestASampledLogWarmsUpAndTunes(t *testing.T) {
 	assert.Empty(t, sampledFiles(t, dir), "warm-up is not recorded")
 }
 
+func TestAFullFileWarmsUpAndTunes(t *testing.T) {
+	s, dir := newTestServer(t), t.TempDir()
+	s.publish(1)
+	config := ModelConfig{Logging: LoggingConfig{FilenamePrefix: dir + "/", SamplingRate: 1}}
+	s.serve(config)
+	for i := range 1001 {
+		_, err := callWith(t.Context(), s.Model("m"), "x", make([]float32, 1+i%3))
+		require.NoError(t, err)
+	}
+	eventually(t, func() bool { return strings.Contains(scrape(t, s.Server), `status_code="OK"} 1001`) })
+	first, err := filepath.Glob(filepath.Join(dir, "m-v1-*"))
+	require.NoError(t, err)
+	require.Len(t, first, 2)
+	recorded, err := os.ReadFile(first[0])
+	require.NoError(t, err)
+	s.publish(2)
+	s.write(2, warmUpFile, recorded)
+	config.Optimize, config.OptimizeOptions = true, []optimize.Option{optimize.WithBudget(100 * time.Millisecond)}
+	s.serve(config)
+	assert.Regexp(t, `(?s)msg=optimized model=m version=2 signature=serving_default samples=1000 .* requests=1000\n`, s.logs.String())
+}
+
 func TestPythonReadsASampledLog(t *testing.T) {
 	out, err := tftest.Python(t, filepath.Join("testdata", "check_sampled_log.py"), recordEveryKind(t)).CombinedOutput()
 	require.NoError(t, err, "%s", out)

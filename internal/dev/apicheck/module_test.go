@@ -183,6 +183,14 @@ func TestTheCoreImportsLittle(t *testing.T) {
 	}
 }
 
+func TestOnlyTheCommandLinksOpenTelemetrysSDK(t *testing.T) {
+	all := listPackages(t)
+	const otel = "go.opentelemetry.io/otel"
+	assert.NotContains(t, all[module+"tf/serve"].Deps, otel+"/trace")
+	assert.Contains(t, all[module+"tf/serve/tracing"].Deps, otel+"/trace")
+	assert.NotContains(t, all[module+"tf/serve/tracing"].Deps, otel+"/sdk/trace")
+}
+
 func TestServingOverRESTLinksNoGRPC(t *testing.T) {
 	all := listPackages(t)
 	const grpc = "google.golang.org/grpc"
