@@ -18,7 +18,9 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/tflow-go/tflow/internal/codec/servingpb"
 	"github.com/tflow-go/tflow/tf/example"
@@ -46,6 +48,17 @@ func (r *otlpReceiver) ServeHTTP(_ http.ResponseWriter, request *http.Request) {
 			}
 		}
 	}
+}
+
+// inferZeros returns the Open Inference Protocol's request for that many zeros. Its own type is internal to another package.
+func inferZeros(rows int) proto.Message {
+	field := func(number protowire.Number, value string) string {
+		return string(protowire.AppendString(protowire.AppendTag(nil, number, protowire.BytesType), value))
+	}
+	input := field(1, "x") + field(2, "FP32") + field(3, string(protowire.AppendVarint(nil, uint64(rows))))
+	request := new(emptypb.Empty)
+	request.ProtoReflect().SetUnknown([]byte(field(1, "m") + field(5, input) + field(7, string(make([]byte, 4*rows)))))
+	return request
 }
 
 func TestServeTracesAndLogsEveryProtocol(t *testing.T) {
@@ -83,14 +96,17 @@ func TestServeTracesAndLogsEveryProtocol(t *testing.T) {
 		require.Equal(t, http.StatusOK, response.StatusCode)
 	}
 	conn := dialGRPC(t, p.grpcAddress(), insecure.NewCredentials())
-	call := func(method, text string, request, reply proto.Message) {
-		require.NoError(t, prototext.Unmarshal([]byte(text), request))
-		require.NoError(t, conn.Invoke(metadata.AppendToOutgoingContext(t.Context(), "traceparent", newTrace()), method, request, reply))
+	call := func(method string, request proto.Message) {
+		require.NoError(t, conn.Invoke(metadata.AppendToOutgoingContext(t.Context(), "traceparent", newTrace()), method, request, new(emptypb.Empty)))
 	}
+	// Each protocol sends another number of rows, which tells its record from the others.
+	sizes := []int64{1, 2, 3, 4}
 	post("/v1/models/m:predict", `{"instances": [1]}`)
-	call("/tensorflow.serving.PredictionService/Predict", `model_spec {name: "m"} inputs {key: "x" value {dtype: DT_FLOAT tensor_shape {dim {size: 2}}}}`,
-		new(servingpb.PredictRequest), new(servingpb.PredictResponse))
-	sizes := []int64{1, 2}
+	var predict servingpb.PredictRequest
+	require.NoError(t, prototext.Unmarshal([]byte(`model_spec {name: "m"} inputs {key: "x" value {dtype: DT_FLOAT tensor_shape {dim {size: 2}} float_val: [1, 2]}}`), &predict))
+	call("/tensorflow.serving.PredictionService/Predict", &predict)
+	post("/v2/models/m/infer", `{"inputs": [{"name": "x", "datatype": "FP32", "shape": [3], "data": [1, 2, 3]}]}`)
+	call("/inference.GRPCInferenceService/ModelInfer", inferZeros(4))
 	post("/v1/models/m:predict", `{"instances": [`+strings.Repeat("1,", 200)+`1]}`) // Its record is beyond a sixteenth of the flag's bytes.
 
 	require.NoError(t, p.Process.Signal(syscall.SIGTERM))
