@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,8 +23,10 @@ func TestLogLevelSetInMain(t *testing.T) {
 				assert.Equal(t, level == config.LogInfo, strings.Contains(output, "SavedModel load for tags"), output)
 				logsThroughAbseil := !tftest.RuntimeBefore(t, 2, 18)
 				// Where oneDNN is on, the library says so while it is being opened, before Abseil's level can be set.
-				infoLines := strings.Count(output, "I0000") - strings.Count(output, "] oneDNN custom operations are on")
-				assert.Equal(t, level == config.LogInfo && logsThroughAbseil, infoLines > 0, output)
+				hasInfo := slices.ContainsFunc(strings.Split(output, "\n"), func(line string) bool {
+					return strings.Contains(line, "I0000") && !strings.Contains(line, "oneDNN custom operations are on")
+				})
+				assert.Equal(t, level == config.LogInfo && logsThroughAbseil, hasInfo, output)
 				return
 			}
 			require.NoError(t, config.SetLogLevel(level))
