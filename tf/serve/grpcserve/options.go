@@ -60,7 +60,7 @@ type Options struct {
 func (o Options) ServerOptions() []grpc.ServerOption {
 	return []grpc.ServerOption{
 		grpc.MaxRecvMsgSize(int(cmp.Or(o.MaxRequestBytes, maxMessageBytes))),
-		// A new goroutine would grow its stack on the way to TensorFlow, which costs as much as a small model.
+		// A new goroutine for each request would have to grow its stack on the way to TensorFlow.
 		grpc.NumStreamWorkers(uint32(4 * runtime.GOMAXPROCS(0))),
 	}
 }
