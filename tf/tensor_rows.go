@@ -3,6 +3,7 @@ package tf
 import (
 	"slices"
 
+	"github.com/tflow-go/tflow/internal/native/capi"
 	"github.com/tflow-go/tflow/internal/status"
 )
 
@@ -118,10 +119,12 @@ func (t *Tensor) acquireRows() (*buffer, error) {
 	return b, nil
 }
 
+// newStrings copies elements straight from the memory of other tensors, which the caller holds.
 func newStrings(dims []int64, elements [][]byte) (*Tensor, error) {
-	info, err := allocateStrings(dims, elements)
+	info, err := allocateStrings[string](dims, nil)
 	if err != nil {
 		return nil, err
 	}
+	capi.CopyNativeStrings(info.Data(), elements)
 	return adoptTensor(&info), nil
 }

@@ -2,6 +2,8 @@ package tf_test
 
 import (
 	"math"
+	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -37,6 +39,20 @@ func TestRowsAreJoinedAndSplit(t *testing.T) {
 		assert.Equal(t, c.a, keep(parts[0], nil).Value())
 		assert.Zero(t, keep(parts[1], nil).Shape()[0])
 		assert.Equal(t, c.b, keep(parts[2], nil).Value())
+	}
+}
+
+func TestStringRowsAreNotCopiedThroughGo(t *testing.T) {
+	keep, long := closedLater(t), strings.Repeat("x", 4<<20)
+	row := keep(tf.NewTensor([]string{long}))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	parts, err := tf.SplitRows(keep(tf.ConcatRows(row, row)), 1, 1)
+	runtime.ReadMemStats(&after)
+	require.NoError(t, err)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(len(long)))
+	for _, part := range parts {
+		assert.Equal(t, []string{long}, keep(part, nil).Value())
 	}
 }
 

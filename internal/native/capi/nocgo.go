@@ -218,6 +218,8 @@ func (i *TensorInfo) AppendShape(dims []int64) []int64 { panic(errNoCgo) }
 
 func StringsAt(data unsafe.Pointer, count int64) [][]byte { panic(errNoCgo) }
 
+func CopyNativeStrings(data unsafe.Pointer, values [][]byte) { panic(errNoCgo) }
+
 func (t Tensor) Reshaped(dtype int32, dims []int64) (TensorInfo, error) { panic(errNoCgo) }
 
 func (t Tensor) IsShared() bool { panic(errNoCgo) }

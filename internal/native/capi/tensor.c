@@ -47,6 +47,12 @@ void tflow_new_strings(const int64_t *dims, int rank, const char *joined, const 
   if (t) tflow_describe(t, out);
 }
 
+void tflow_write_strings(uintptr_t data, size_t count, const tflow_span *values) {
+  TF_TString *strings = (TF_TString *)data;
+  for (size_t i = 0; i < count; i++)
+    if (values[i].size) TF_StringCopy(&strings[i], (const char *)values[i].data, values[i].size);
+}
+
 void tflow_read_strings(uintptr_t data, size_t count, tflow_span *out) {
   const TF_TString *strings = (const TF_TString *)data;
   for (size_t i = 0; i < count; i++)

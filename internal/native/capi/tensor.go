@@ -63,6 +63,16 @@ func StringsAt(data unsafe.Pointer, count int64) [][]byte {
 	return strings
 }
 
+// CopyNativeStrings fills the empty strings at data. The values must come from
+// [StringsAt], since their addresses are passed as integers, which keep no Go memory alive.
+func CopyNativeStrings(data unsafe.Pointer, values [][]byte) {
+	spans := make([]C.tflow_span, len(values))
+	for i, value := range values {
+		spans[i] = C.tflow_span{data: C.uintptr_t(uintptr(unsafe.Pointer(unsafe.SliceData(value)))), size: C.int64_t(len(value))}
+	}
+	C.tflow_write_strings(C.uintptr_t(uintptr(data)), C.size_t(len(values)), unsafe.SliceData(spans))
+}
+
 // Reshaped returns a tensor of another shape that shares t's buffer.
 func (t Tensor) Reshaped(dtype int32, dims []int64) (TensorInfo, error) {
 	info, err := AllocateTensor(dtype, []int64{0}, 0)

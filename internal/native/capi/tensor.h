@@ -29,4 +29,7 @@ void tflow_new_strings(const int64_t *dims, int rank, const char *joined, const 
 
 void tflow_read_strings(uintptr_t data, size_t count, tflow_span *out);
 
+// tflow_write_strings copies values into the empty strings at data.
+void tflow_write_strings(uintptr_t data, size_t count, const tflow_span *values);
+
 #endif
